@@ -1,0 +1,1 @@
+"""Recipes, and one image through a recipe or a fitted model."""

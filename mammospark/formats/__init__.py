@@ -1,0 +1,1 @@
+"""DICOM, picture files, tiles and manifests."""

@@ -1,0 +1,1 @@
+"""Enhancement, outlines, detection and features: arrays in, arrays out."""

@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of public collections; tests that need it skip without it."""
+    folder = os.environ.get("MAMMOSPARK_DATA")
+    if not folder:
+        pytest.skip("MAMMOSPARK_DATA is not set")
+    return Path(folder)
