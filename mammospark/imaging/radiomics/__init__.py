@@ -1,0 +1,1 @@
+"""Features as the Image Biomarker Standardisation Initiative (IBSI) defines them, in two dimensions."""
