@@ -142,6 +142,8 @@ class Mark:
     box: Box
     mask: Mask | None = None
     lesion_type: str | None = None
+    reading: dict[str, str | None] = field(default_factory=dict)
+    """The radiologist's descriptors. They never reach a patch, and so no image step."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,6 +188,23 @@ class Feature:
     ibsi: str = ""
 
 
+@dataclass(frozen=True)
+class Reason:
+    """A feature that drove a score: the log odds would fall by `effect` if it had its `typical` value."""
+
+    feature: str
+    value: float | None
+    typical: float | None
+    effect: float
+
+
+@dataclass(frozen=True)
+class SimilarCase:
+    mark_id: str
+    pathology: str
+    distance: float
+
+
 @dataclass(frozen=True, eq=False)
 class Finding:
     """A mark or a detection, outlined and measured. Coordinates are the frame's pixels."""
@@ -200,3 +219,11 @@ class Finding:
     features: dict[str, float] = field(default_factory=dict)
     confidence: float | None = None
     p_malignant: float | None = None
+    flagged: bool | None = None
+    """Whether `p_malignant` reaches the model's threshold."""
+    predicted_shape: str | None = None
+    predicted_margin: str | None = None
+    reasons: tuple[Reason, ...] = ()
+    similar_cases: tuple[SimilarCase, ...] = ()
+    unusual: str | None = None
+    """How the finding is unlike the training data, if it is."""

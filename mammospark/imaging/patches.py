@@ -22,11 +22,19 @@ class Cut:
     window: Box
 
     def contour(self, mask: Mask) -> NDArray[np.float64]:
-        """The border of a mask's largest part, as [x, y] in the frame's pixels."""
-        contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-        points = max(contours, key=cv2.contourArea)[:, 0, :]
-        step = np.array([self.window.width / mask.shape[1], self.window.height / mask.shape[0]])
-        return (points + 0.5) * step - 0.5 + (self.window.x, self.window.y)
+        return contour(mask, self.window)
+
+
+def contour(mask: Mask, window: Box) -> NDArray[np.float64]:
+    """The border of the largest part of a mask that covers this window of a frame, as [x, y] in the frame's pixels.
+
+    >>> contour(np.ones((2, 3), bool), Box(10, 20, 3, 2)).tolist()
+    [[10.0, 20.0], [10.0, 21.0], [12.0, 21.0], [12.0, 20.0]]
+    """
+    contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    points = max(contours, key=cv2.contourArea)[:, 0, :]
+    step = np.array([window.width / mask.shape[1], window.height / mask.shape[0]])
+    return (points + 0.5) * step - 0.5 + (window.x, window.y)
 
 
 def cut(frame: Frame, mark: Mark, *, context: float = 1.0, longest_side: int = 160, resample: bool = True) -> Cut:

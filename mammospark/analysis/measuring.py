@@ -1,0 +1,123 @@
+"""The one path from pixels to features, for extraction, training and scoring alike."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mammospark.analysis.recipe import Recipe, Step
+from mammospark.imaging.patches import Cut, contour, cut
+from mammospark.records import Box, Finding, Frame, InputError, Mark, Mask, Patch
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A finding that still lacks the families which work on batches, and the patch that they will need."""
+
+    finding: Finding
+    patch: Patch | None
+
+
+@dataclass(frozen=True)
+class Measurer:
+    """A recipe's image steps. `weights` is the folder that `fetch_weights` filled, if a family needs one."""
+
+    recipe: Recipe
+    weights: Path | None = None
+
+    def cut(self, frame: Frame, mark: Mark) -> Cut:
+        """The mark's patch, enhanced."""
+        piece = cut(frame, mark, **asdict(self.recipe.crop))
+        patch = piece.patch
+        for enhance in self.recipe.enhance:
+            patch = enhance(patch)
+        return replace(piece, patch=patch)
+
+    def draw(self, patch: Patch, outliner: Any = None) -> Mask:
+        """The outline from the box alone: by the fitted outliner if there is one, else by the recipe's method."""
+        if outliner is not None and self.recipe.outliner is not None:
+            mask = self.recipe.outliner(patch, outliner)
+        elif self.recipe.outline is not None:
+            mask = self.recipe.outline(patch)
+        else:
+            raise InputError(f"the recipe {self.recipe.name} has no outline method")
+        if np.shape(mask) != patch.pixels.shape or not np.any(mask):
+            raise InputError("the outline method gave an empty mask, or one of another size than its patch")
+        return np.asarray(mask, bool)
+
+    def features(self, patch: Patch, mask: Mask) -> dict[str, float]:
+        """All families but those that work on batches."""
+        features: dict[str, float] = {}
+        for family in self.recipe.features:
+            if not family.method.batched:
+                features |= _columns(family, family(patch, mask))
+        return features
+
+    def batch_features(self, patches: list[Patch]) -> list[dict[str, float]]:
+        features: list[dict[str, float]] = [{} for _ in patches]
+        for family in self.recipe.features:
+            if family.method.batched and patches:
+                weights = [self._weights_of(family)] if family.has("fetch") else []
+                for own, values in zip(features, family(patches, *weights), strict=True):
+                    own |= _columns(family, values)
+        return features
+
+    def reading(self, mark: Mark) -> dict[str, float]:
+        if not self.recipe.reading:
+            return {}
+        from mammospark.learning.descriptors import encode_reading
+
+        return {f"reading_{key}": value for key, value in encode_reading(mark.reading).items()}
+
+    def draft(self, frame: Frame, mark: Mark, outliner: Any = None, use_mask: bool = True) -> Draft:
+        if not self.recipe.features:
+            return Draft(
+                Finding("marked", mark.box, mark.lesion_type, _corners(mark.box), "box", self.reading(mark)), None
+            )
+        piece = self.cut(frame, mark)
+        given = piece.mask if use_mask and self.recipe.use_masks else None
+        mask = self.draw(piece.patch, outliner) if given is None else given
+        features = self.features(piece.patch, mask) | self.reading(mark)
+        # A given mask is traced on the frame's own grid, which may be finer than the patch's.
+        outline = piece.contour(mask) if given is None or mark.mask is None else contour(mark.mask, mark.box)
+        finding = Finding("marked", mark.box, mark.lesion_type, outline, "box" if given is None else "mask", features)
+        return Draft(finding, piece.patch)
+
+    def complete(self, drafts: Sequence[Draft]) -> list[Finding]:
+        if not self.recipe.features:
+            return [draft.finding for draft in drafts]
+        extra = self.batch_features([draft.patch for draft in drafts if draft.patch is not None])
+        return [replace(d.finding, features=d.finding.features | more) for d, more in zip(drafts, extra, strict=True)]
+
+    def _weights_of(self, family: Step) -> Path:
+        if self.weights is None:
+            raise InputError(f"the family {family.name} needs weights: pass the folder that fetch_weights filled")
+        return self.weights / family.prefix
+
+
+def measure(frame: Frame, marks: Iterable[Mark], recipe: Recipe, weights: Path | None = None) -> list[Finding]:
+    """Outline and measure the marks of one frame."""
+    measurer = Measurer(recipe, weights)
+    return measurer.complete([measurer.draft(frame, mark) for mark in marks])
+
+
+def fetch_weights(recipe: Recipe, folder: Path) -> Path | None:
+    """Put the pretrained weights of the recipe's families into a folder, which is returned if there are any."""
+    families = [family for family in recipe.features if family.has("fetch")]
+    for family in families:
+        (folder / family.prefix).mkdir(parents=True)
+        family.call("fetch", folder / family.prefix)
+    return folder if families else None
+
+
+def _columns(family: Step, values: dict[str, float]) -> dict[str, float]:
+    return {f"{family.prefix}_{key}": float(v) if math.isfinite(v) else math.nan for key, v in values.items()}
+
+
+def _corners(box: Box) -> np.ndarray:
+    return contour(np.ones((box.height, box.width), bool), box)

@@ -1,0 +1,60 @@
+"""Nested validation by patient."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from mammospark.learning.diagnosis import Cases, Diagnosis, Learner
+from mammospark.learning.folds import assign_folds
+
+LEAST_PATIENTS = 8
+"""Of each class: with fewer, an inner fold of an outer fold would be left without one."""
+
+
+def shortage(patients: ArrayLike, malignant: ArrayLike, least: int = LEAST_PATIENTS) -> str | None:
+    """Why these cases cannot train a diagnosis, if they cannot."""
+    worst = pd.Series(np.asarray(malignant, bool)).groupby(np.asarray(patients)).max()
+    cancers, others = int(worst.sum()), int((~worst).sum())
+    if not len(worst):
+        return "no mark has a pathology of benign or malignant; add a pathology column to the manifest and ingest it"
+    if len(set(np.asarray(malignant, bool))) == 1:
+        return f"there is one class only: every labelled mark is {'malignant' if cancers else 'benign'}"
+    if min(cancers, others) < least:
+        return (
+            f"too few cases: {cancers} patients with a malignant mark and {others} with benign ones only; "
+            f"validation by patient needs at least {least} of each"
+        )
+    return None
+
+
+def predictions(diagnosis: Diagnosis, features: pd.DataFrame, lesions: ArrayLike) -> pd.DataFrame:
+    p_malignant = diagnosis.p_malignant(features)
+    columns = {
+        "p_malignant": p_malignant,
+        "lesion_p_malignant": diagnosis.lesion_p_malignant(p_malignant, lesions, features),
+        "flagged": p_malignant >= diagnosis.calibration.threshold,
+    }
+    return pd.DataFrame(columns, index=features.index)
+
+
+def out_of_fold(learner: Learner, cases: Cases, folds: NDArray[np.int64] | None = None) -> pd.DataFrame:
+    """`p_malignant`, `lesion_p_malignant` and `flagged` for each case, by a diagnosis that never saw her, in this process."""
+    folds = assign_folds(cases.patients, cases.malignant) if folds is None else folds
+    features = cases.features.reset_index(drop=True)
+    held_out = (folds == fold for fold in np.unique(folds))
+    parts = [predictions(learner.fit(cases[~held]), features[held], cases.lesions[held]) for held in held_out]
+    return pd.concat(parts).sort_index()
+
+
+def rate_by_category(categories: ArrayLike, malignant: ArrayLike, folds: ArrayLike) -> NDArray[np.float64]:
+    """What a model could score from a category alone, such as the device: its share of cancers in the other folds."""
+    rows = pd.DataFrame({"category": np.asarray(categories), "malignant": np.asarray(malignant, float)})
+    scores = np.zeros(len(rows))
+    for fold in np.unique(np.asarray(folds)):
+        held = np.asarray(folds) == fold
+        # Relative to the folds' own prevalence, which would otherwise rank the folds and bias the AUC downwards.
+        rates = rows[~held].groupby("category")["malignant"].mean() - rows["malignant"][~held].mean()
+        scores[held] = rows["category"][held].map(rates).fillna(0).round(12)
+    return scores
