@@ -1,0 +1,1 @@
+"""Outline methods that are fitted to masks."""
