@@ -1,0 +1,1 @@
+"""DICOM images as archives hold them."""

@@ -1,0 +1,62 @@
+"""A DICOM object's frames, one at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydicom import Dataset
+from pydicom.pixels import apply_color_lut, as_pixel_options, get_decoder
+from pydicom.pixels.decoders.base import Decoder
+from pydicom.uid import UID, UncompressedTransferSyntaxes
+
+from mammospark.formats.dicom import plugin
+from mammospark.formats.pictures import eight_bit
+from mammospark.records import InputError
+
+GREY = ("MONOCHROME1", "MONOCHROME2")
+_COLOUR = ("RGB", "YBR_FULL", "YBR_FULL_422", "YBR_RCT", "YBR_ICT")
+_PALETTE = "PALETTE COLOR"
+
+
+def decode_frames(dataset: Dataset, frames: int) -> Iterator[NDArray[Any]]:
+    """Checks now that the encoding is one that can be read; decodes as the result is iterated."""
+    syntax, photometric = dataset.file_meta.TransferSyntaxUID, dataset.PhotometricInterpretation
+    if syntax not in UncompressedTransferSyntaxes and not plugin.is_available(syntax):
+        name = syntax.name if syntax.is_transfer_syntax else "private"
+        raise InputError(f"the DICOM transfer syntax ({name}) is not read: export the image uncompressed")
+    if photometric not in (*GREY, _PALETTE, *_COLOUR) or dataset.SamplesPerPixel != (
+        3 if photometric in _COLOUR else 1
+    ):
+        raise InputError("the DICOM image's PhotometricInterpretation is not grey, palette, RGB or full-range YBR")
+    if dataset.BitsAllocated not in (1, 8, 16):
+        raise InputError("the DICOM image's BitsAllocated is not 8 or 16: export it with 16 bits or fewer")
+    options = as_pixel_options(dataset, number_of_frames=frames, allow_excess_frames=False)
+    options.setdefault("planar_configuration", 0)
+    label = "imagecodecs" if syntax.is_compressed else ""
+    decoded = _decoder(syntax).iter_array(dataset, decoding_plugin=label, **options)
+    if photometric == _PALETTE:
+        palette = _palette(dataset)
+        return (palette[frame] for frame, _ in decoded)
+    return (frame for frame, _ in decoded)
+
+
+@cache
+def _decoder(syntax: UID) -> Decoder:
+    """A decoder of our own, so that other users of pydicom in this process see no change."""
+    if not syntax.is_compressed:
+        return get_decoder(syntax)
+    decoder = Decoder(syntax)
+    decoder.add_plugin("imagecodecs", (plugin.__name__, "decode_frame"))
+    return decoder
+
+
+def _palette(dataset: Dataset) -> NDArray[np.uint8]:
+    colours = apply_color_lut(np.arange(2**dataset.BitsAllocated), dataset)[:, :3]
+    # pydicom minds the byte order of a segmented palette, but not of a plain one.
+    if "RedPaletteColorLookupTableData" in dataset and not dataset.file_meta.TransferSyntaxUID.is_little_endian:
+        colours = colours.byteswap()
+    return eight_bit(colours)

@@ -1,0 +1,57 @@
+"""imagecodecs as a pydicom decoding plugin. pydicom asks for the three public names here."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import imagecodecs
+import numpy as np
+from numpy.typing import NDArray
+from pydicom import uid
+from pydicom.pixels.decoders.base import DecodeRunner
+
+from mammospark.formats.codestreams import jpeg2000_layout, jpeg_layout
+
+_HTJ2K = (uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K)
+_JPEG_2000 = (uid.JPEG2000Lossless, uid.JPEG2000, *_HTJ2K)
+_JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
+_JPEG_LS = (uid.JPEGLSLossless, uid.JPEGLSNearLossless)
+
+DECODER_DEPENDENCIES = dict.fromkeys((*_JPEG, *_JPEG_LS, *_JPEG_2000, uid.RLELossless), ("imagecodecs",))
+
+
+def is_available(syntax: str) -> bool:
+    return syntax in DECODER_DEPENDENCIES
+
+
+def decode_frame(data: bytes, runner: DecodeRunner) -> bytearray:
+    """One frame's samples. YBR stays YBR for pydicom to convert, except JPEG 2000's own colour transforms."""
+    if runner.transfer_syntax == uid.RLELossless:
+        runner.set_option("planar_configuration", 1)
+        return bytearray(imagecodecs.dicomrle_decode(data, runner.pixel_dtype))
+    runner.set_option("planar_configuration", 0)
+    return bytearray(np.ascontiguousarray(_decode(data, runner), runner.pixel_dtype).data)
+
+
+def _decode(data: bytes, runner: DecodeRunner) -> NDArray[Any]:
+    syntax = runner.transfer_syntax
+    layout = jpeg2000_layout(data) if syntax in _JPEG_2000 else jpeg_layout(data)
+    # The size limit was checked against the header, so the stream must not be another size.
+    if (layout.rows, layout.columns, layout.channels) != (runner.rows, runner.columns, runner.samples_per_pixel):
+        raise ValueError("the compressed frame is not of the header's size")
+    if layout.bits > runner.bits_allocated:
+        raise ValueError("the compressed frame is deeper than the header says")
+    if syntax in _HTJ2K:
+        return imagecodecs.htj2k_decode(data, planar=False)
+    if syntax in _JPEG_2000:
+        return imagecodecs.jpeg2k_decode(data, planar=False, numthreads=1)
+    if syntax in _JPEG_LS:
+        return imagecodecs.jpegls_decode(data)
+    # Naming one colour space for both sides stops libjpeg from guessing one and converting from it.
+    space = "RGB" if layout.channels == 3 else None
+    try:
+        return imagecodecs.jpeg8_decode(data, colorspace=space, outcolorspace=space)
+    except imagecodecs.Jpeg8Error:
+        if not layout.lossless_jpeg:
+            raise
+        return imagecodecs.jpegsof3_decode(data)  # takes the irregular Huffman tables of older equipment
