@@ -40,7 +40,7 @@ class Header:
 
 @dataclass(frozen=True)
 class Image:
-    """`frames` decodes stored values as it is iterated: rows x columns, with 3 (RGB) or 4 (RGBA) channels if coloured."""
+    """`frames` decodes stored values as it is iterated: rows x columns, and x 3 (RGB) or x 4 (RGBA) if coloured."""
 
     header: Header
     frames: Iterator[NDArray[Any]]
@@ -61,10 +61,10 @@ def check_size(rows: int, columns: int, frames: int = 1) -> None:
         )
 
 
-def white_level(brightest: int) -> int:
-    """White in 16-bit samples whose true depth is not stated: the top of the least usual depth that holds them.
+def white_level(brightest: float) -> int:
+    """White in samples whose true depth is not stated: the top of the least usual depth that holds them.
 
     >>> white_level(3100), white_level(4096)
     (4095, 16383)
     """
-    return next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if brightest < 2**bits)
+    return next((2**bits - 1 for bits in (8, 10, 12, 14, 16) if brightest < 2**bits), int(brightest))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -27,6 +28,7 @@ _PICTURES: dict[str, tuple[tuple[bytes, ...], Callable[[bytes], Image]]] = {
 }
 # Without the 128-byte preamble, DICOM starts with its first element, which is in group 2 or 8.
 _BARE_DICOM = (b"\x02\x00\x00\x00", b"\x02\x00\x01\x00", b"\x08\x00")
+_IMAGE_COLUMN = re.compile(rb'(?:^|[,;\t\xbf])[ "]*image[ "]*(?:[,;\t\r]|$)', re.IGNORECASE | re.MULTILINE)
 
 
 def read_image(data: bytes) -> Image:
@@ -70,7 +72,7 @@ def _format(data: bytes) -> str:
             return kind
     is_zip = data.startswith(b"PK\x03\x04")
     is_workbook = (is_zip and b"xl/workbook" in data[-65536:]) or data.startswith(b"\xd0\xcf\x11\xe0")
-    is_table = b"\0" not in data[:4096] and b"image" in data[:4096].lower()
+    is_table = b"\0" not in data[:4096] and _IMAGE_COLUMN.search(data[:4096])
     if is_workbook or is_table or data.startswith(b"PAR1"):
         raise InputError("not an image. If it is a manifest, name it as a source itself, instead of its folder")
     if is_zip:

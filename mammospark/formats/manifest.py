@@ -6,6 +6,7 @@ import datetime
 import math
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -67,6 +68,7 @@ class Manifest:
     problems: list[RowProblem]
 
 
+_PATHS = ("image", "mask")
 _BOX = ("x", "y", "width", "height")
 _SPACINGS = ("row_spacing_mm", "column_spacing_mm")
 _OF_THE_IMAGE = (
@@ -97,7 +99,7 @@ def is_manifest(path: Path) -> bool:
 
 
 def read_manifest(path: Path) -> Manifest:
-    """A row that cannot be used becomes a problem, and the rest go on. A fault of the whole file raises `InputError`."""
+    """A row that cannot be used becomes a problem, and the rest go on. A faulty file raises `InputError`."""
     sheet = read_sheet(path, required=["image"], known=_COLUMNS)
     if not sheet.rows:
         raise InputError(f"{path.name} has a header but no rows")
@@ -127,7 +129,7 @@ def _parsers(sheet: Sheet, folder: str) -> dict[str, _Parser]:
     # Semicolons come from the countries where 1.234 is a thousand and more.
     marks = cells.decimal_marks(texts(*_BOX, *_SPACINGS)) | (set() if sheet.separator == ";" else {"."})
     parsers: dict[str, _Parser] = {
-        **dict.fromkeys(("image", "mask"), partial(_path, folder)),
+        **dict.fromkeys(_PATHS, partial(_path, folder)),
         **dict.fromkeys(("patient_id", "study_id", "lesion_id", "series_id", "sweep"), cells.identifier),
         **dict.fromkeys(_BOX, partial(_pixels, marks)),
         **dict.fromkeys(_SPACINGS, partial(_distance, 5)),
@@ -149,10 +151,12 @@ def _values(row: SheetRow, parsers: dict[str, _Parser]) -> tuple[dict[str, Any],
     faults = []
     for column, text in row.cells.items():
         if column not in parsers:
-            values["extra"][column] = text
+            values["extra"][column] = text.replace("\u00a0", " ")
         elif text.lower() not in cells.MISSING:
             try:
-                values[column] = parsers[column](text)
+                # Full-width letters and digits mean the plain ones, except in the name of a file.
+                plain = text if column in _PATHS else unicodedata.normalize("NFKC", text)
+                values[column] = parsers[column](plain)
             except ValueError as error:
                 faults.append(f"{column} {text[:60]!r} {error}")
     if row.fault or faults:
@@ -194,10 +198,11 @@ def _is_mark(values: dict[str, Any]) -> bool:
 
 def _box(sides: list[Any]) -> Box | None:
     """Each edge goes to the nearest whole pixel."""
-    if None in sides:
-        if lacking := sides.count(None) < 4 and [name for name, side in zip(_BOX, sides, strict=True) if side is None]:
-            raise ValueError(f"the box lacks {' and '.join(lacking)}: give all of x, y, width and height, or none")
+    if sides.count(None) == len(_BOX):
         return None
+    if None in sides:
+        lacking = " and ".join(name for name, side in zip(_BOX, sides, strict=True) if side is None)
+        raise ValueError(f"the box lacks {lacking}: give all of x, y, width and height, or none")
     x, y, width, height = sides
     if width <= 0 or height <= 0:
         raise ValueError(

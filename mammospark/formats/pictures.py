@@ -5,14 +5,14 @@ from __future__ import annotations
 import io
 import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 
-from mammospark.formats.codestreams import jpeg_layout
+from mammospark.formats.codestreams import decode_jpeg, jpeg_layout
 from mammospark.formats.header import Header, Image, check_size, white_level
 from mammospark.records import Greyscale, InputError
 
@@ -31,7 +31,7 @@ def read_jpeg(data: bytes) -> Image:
     if layout.channels not in (1, 3):
         raise InputError("the JPEG file is in printing colours (CMYK): save it as grey or RGB")
     white = None if layout.bits == 16 else 2**layout.bits - 1
-    return _single(layout.rows, layout.columns, lambda: imagecodecs.jpeg8_decode(data), white)
+    return _single(layout.rows, layout.columns, lambda: decode_jpeg(data, layout), white)
 
 
 def read_bmp(data: bytes) -> Image:
@@ -46,7 +46,7 @@ def read_pgm(data: bytes) -> Image:
     """Read here because the libraries either rescale the values to 8 or 16 bits, or drop the stated maximum."""
     found = _PGM_HEADER.match(data)
     if not found or not 0 < int(found[4]) < 2**16:
-        raise InputError("the PGM file's header is damaged")
+        raise InputError("the PGM file's header is truncated or damaged")
     kind, columns, rows, maximum = map(int, found.groups())
     dtype = np.dtype(np.uint8 if maximum < 256 else np.uint16)
 
@@ -64,11 +64,11 @@ def read_tiff(data: bytes) -> Image:
     import tifffile
 
     tiff = tifffile.TiffFile(io.BytesIO(data))
-    pages = [page for page in map(tiff.pages.get, range(len(tiff.pages))) if not page.keyframe.is_reduced]
-    first = pages[0].keyframe
+    pages = [page for page in (each.aspage() for each in tiff.pages) if not page.is_reduced]
+    first: Any = pages[0]
     check_size(first.imagelength, first.imagewidth, len(pages))
     # The directory of pages is a chain, which tifffile follows for as long as the file lasts.
-    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     ends_properly = tiff.filehandle.read(tiff.tiff.offsetsize) == bytes(tiff.tiff.offsetsize)
     ends = (
         offset + count for page in pages for offset, count in zip(page.dataoffsets, page.databytecounts, strict=True)
@@ -77,8 +77,8 @@ def read_tiff(data: bytes) -> Image:
         raise InputError("the TIFF file is truncated: copy it again")
     if any((page.shape, page.dtype) != (first.shape, first.dtype) for page in pages):
         raise InputError("the TIFF file's pages differ in size or depth: save each as a file of its own")
-    if first.dtype is None or first.dtype.kind == "f" or first.dtype.itemsize > 2:
-        raise InputError("the TIFF file holds floating-point or 32-bit samples: save it with 8 or 16 bits")
+    if first.dtype is None or first.dtype.kind not in "buif":
+        raise InputError("the TIFF file's samples are not plain numbers: save it with 8 or 16 bits")
     colours = tifffile.PHOTOMETRIC
     readable = [colours.MINISBLACK, colours.MINISWHITE, colours.RGB, colours.PALETTE]
     if first.compression == tifffile.COMPRESSION.JPEG:
@@ -94,13 +94,9 @@ def read_tiff(data: bytes) -> Image:
             pixels = pixels.astype(np.uint8) if pixels.dtype == bool else pixels
             yield pixels if palette is None else palette[pixels]
 
-    black, white = 0, 255 if palette is not None else 2**first.bitspersample - 1
-    if first.dtype.kind == "i":
-        ranges = np.array([(pixels.min(), pixels.max()) for pixels in frames()], int)
-        black = min(int(ranges.min()), 0)
-        white = black + white_level(int(ranges.max()) - black)
-    elif white == 65535:
-        white = white_level(max(int(pixels.max()) for pixels in frames()))
+    black, white = 0.0, 255.0 if palette is not None else 2.0**first.bitspersample - 1
+    if first.dtype.kind in "if" or white >= 65535:
+        black, white = _unstated_range(frames())
     greyscale = Greyscale((black, white), (1, 0) if first.photometric == colours.MINISWHITE else (0, 1))
     return Image(Header(first.imagelength, first.imagewidth, len(pages), greyscale), frames())
 
@@ -114,13 +110,26 @@ def eight_bit(palette: NDArray[Any]) -> NDArray[np.uint8]:
     return (palette >> 8 if palette.max() > 255 else palette).astype(np.uint8)
 
 
-def _single(rows: int, columns: int, decode: Callable[[], NDArray[Any]], white: int | None) -> Image:
+def _unstated_range(frames: Iterable[NDArray[Any]]) -> tuple[float, float]:
+    """Black and white for samples of 16 bits or more, which seldom fill their type."""
+    black = brightest = 0.0
+    for pixels in frames:
+        colours = pixels[..., :-1] if pixels.shape[2:] in ((2,), (4,)) else pixels
+        low, high = float(colours.min()), float(colours.max())
+        if not np.isfinite([low, high]).all():
+            raise InputError("the file holds NaN or infinite samples: replace them with 0")
+        black, brightest = min(black, low), max(brightest, high)
+    if pixels.dtype.kind == "f" and brightest - black < 128:  # fractions or standard scores, not grey levels
+        return black, max(brightest, 1.0)
+    return black, black + white_level(brightest - black)
+
+
+def _single(rows: int, columns: int, decode: Callable[[], NDArray[Any]], white: float | None) -> Image:
     """One frame, decoded at once only where `white` has to be told from the pixels."""
     check_size(rows, columns)
     frames = (decode() for _ in range(1))
     if white is None:
         pixels = decode()
-        has_alpha = pixels.ndim == 3 and pixels.shape[2] in (2, 4)
-        white = white_level(int((pixels[..., :-1] if has_alpha else pixels).max()))
+        _, white = _unstated_range([pixels])
         frames = (frame for frame in [pixels])
     return Image(Header(rows, columns, 1, Greyscale((0, white), (0, 1))), frames)

@@ -10,7 +10,7 @@ import re
 import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import islice
@@ -23,6 +23,8 @@ SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
 _HEADER_WITHIN = 30
 # What pasting from the web and joining files leave behind, beside plain spaces.
 _BLANK = " \t\r\n\u00a0\u202f\u200b\ufeff"
+# Scripts write formulas with no result, which would read as empty cells. A result of "" has the type "str".
+_FORMULA_WITHOUT_RESULT = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 _Record = tuple[int, list[str] | None]
 """A line number and its cells; None where a quotation mark makes the line unreadable."""
@@ -161,8 +163,8 @@ def _typed_tables(data: bytes, name: str) -> list[list[_Record]]:
     is_parquet = data.startswith(b"PAR1")
     try:
         with warnings.catch_warnings(action="ignore"):  # of workbook features that do not bear on values
-            return [_parquet_records(data)] if is_parquet else _worksheets(data)
-    except (MemoryError, ImportError):
+            return [_parquet_records(data)] if is_parquet else _worksheets(data, name)
+    except (InputError, MemoryError, ImportError):
         raise
     except Exception as error:
         kind = "Parquet" if is_parquet else "Excel"
@@ -174,25 +176,23 @@ def _parquet_records(data: bytes) -> list[_Record]:
     import pyarrow.parquet as pq
 
     table = pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
-    # Through text, a 32-bit 0.1 stays 0.1. Whole ones skip it, since text would give them an exponent.
-    columns: Iterator[Sequence[Any]] = (
-        [value if value.is_integer() else float(str(value)) for value in column.to_numpy()]
-        if column.type == pa.float32()
-        else column.to_pylist()
-        for column in table.columns
-    )
-    texts = [[_text(value) for value in column] for column in columns]
+    # By way of text, a 32-bit 0.1 stays 0.1.
+    columns = (each.cast("string").cast("double") if each.type == pa.float32() else each for each in table.columns)
+    texts = [[_text(value) for value in column.to_pylist()] for column in columns]
     titles = ["" if name.startswith("__index_level_") else name for name in table.column_names]
     return list(enumerate([titles, *map(list, zip(*texts, strict=True))]))
 
 
-def _worksheets(data: bytes) -> list[list[_Record]]:
+def _worksheets(data: bytes, name: str) -> list[list[_Record]]:
     import openpyxl
 
-    # The quick, read-only mode does not know which cells are merged.
     with zipfile.ZipFile(io.BytesIO(data)) as parts:
-        merges = any(b"mergeCell " in parts.read(part) for part in parts.namelist() if "worksheets/" in part)
+        markup = b"".join(parts.read(part) for part in parts.namelist() if "worksheets/" in part)
+    if b"</f>" in markup and _FORMULA_WITHOUT_RESULT.search(markup):
+        raise InputError(f"{name} has formulas that were never worked out: open it in a spreadsheet and save it")
+    merges = b"mergeCell " in markup
     tables: list[list[_Record]] = []
+    # The quick, read-only mode does not know which cells are merged.
     for sheet in openpyxl.load_workbook(io.BytesIO(data), read_only=not merges, data_only=True).worksheets:
         if sheet.sheet_state != "visible":
             continue
@@ -225,8 +225,8 @@ def _text(value: object) -> str:
         return value.isoformat(" ").removesuffix(" 00:00:00")
     if isinstance(value, bytes):
         return value.decode()
-    if isinstance(value, float | Decimal) or hasattr(value, "is_integer"):
-        number = float(value)  # type: ignore[arg-type]
+    if isinstance(value, float | Decimal):
+        number = float(value)
         # Past 15 digits a floating-point number has lost some, and keeps its exponent to show it.
         whole = number.is_integer() and (abs(number) < 1e15 or isinstance(value, Decimal))
         return "" if math.isnan(number) else f"{value:.0f}" if whole else f"{number:.15g}"

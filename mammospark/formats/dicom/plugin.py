@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydicom import uid
 from pydicom.pixels.decoders.base import DecodeRunner
 
-from mammospark.formats.codestreams import jpeg2000_layout, jpeg_layout
+from mammospark.formats.codestreams import decode_jpeg, jpeg2000_layout, jpeg_layout
 
 _HTJ2K = (uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K)
 _JPEG_2000 = (uid.JPEG2000Lossless, uid.JPEG2000, *_HTJ2K)
@@ -41,16 +41,19 @@ def _decode(data: bytes, runner: DecodeRunner) -> NDArray[Any]:
         raise ValueError("the compressed frame is not of the header's size")
     if layout.bits > runner.bits_allocated:
         raise ValueError("the compressed frame is deeper than the header says")
+    if runner.pixel_representation:
+        # pydicom takes the stream's top bit for the sign, but encoders often state 16 bits for 12.
+        runner.set_option(
+            "j2k_precision" if syntax in _JPEG_2000 else "jls_precision", min(layout.bits, runner.bits_stored)
+        )
     if syntax in _HTJ2K:
         return imagecodecs.htj2k_decode(data, planar=False)
     if syntax in _JPEG_2000:
         return imagecodecs.jpeg2k_decode(data, planar=False, numthreads=1)
     if syntax in _JPEG_LS:
         return imagecodecs.jpegls_decode(data)
-    # Naming one colour space for both sides stops libjpeg from guessing one and converting from it.
-    space = "RGB" if layout.channels == 3 else None
     try:
-        return imagecodecs.jpeg8_decode(data, colorspace=space, outcolorspace=space)
+        return decode_jpeg(data, layout, "RGB" if layout.channels == 3 else None)
     except imagecodecs.Jpeg8Error:
         if not layout.lossless_jpeg:
             raise

@@ -21,6 +21,10 @@ _PLACEHOLDER = re.compile(
     r"|id|patient|patient[ _]?id|dummy",
     re.IGNORECASE,
 )
+_PIXEL_DESCRIPTION = (
+    *("Rows", "Columns", "SamplesPerPixel", "PhotometricInterpretation"),
+    *("BitsAllocated", "BitsStored", "PixelRepresentation"),
+)
 _OTHER_MODALITIES = ("CT", "MR", "PT", "NM", "XA", "RF", "SM", "ES", "XC", "OP", "IO", "PX", "SEG", "BMD", "RTIMAGE")
 
 
@@ -37,6 +41,8 @@ def read_dicom(data: bytes, any_modality: bool = False) -> Image:
             raise InputError(f"a DICOM object that is no image ({kind})")
         raise InputError("the DICOM file has no pixels: it is truncated, or only a header")
     modality = None if any_modality else _modality(attributes, kind)
+    if lacking := [keyword for keyword in _PIXEL_DESCRIPTION if not attributes.values(keyword)]:
+        raise InputError(f"the DICOM file is damaged: it lacks {', '.join(lacking)}")
     rows, columns = int(dataset.Rows), int(dataset.Columns)
     count = int(attributes.number("NumberOfFrames") or 1)
     check_size(rows, columns, count)

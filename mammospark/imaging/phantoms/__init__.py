@@ -1,4 +1,4 @@
-"""Generated mammograms and ultrasound images with known lesions. They test the software, and say nothing of patients."""
+"""Generated mammograms and ultrasound images with known lesions. They test software, and say nothing of patients."""
 
 from mammospark.imaging.phantoms.echo import ULTRASOUND_SHAPE, ULTRASOUND_VIEWS, ultrasound
 from mammospark.imaging.phantoms.tissue import Phantom

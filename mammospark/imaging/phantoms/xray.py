@@ -100,7 +100,7 @@ def _add_mass(brightness: Field, random: np.random.Generator, grid: Grid, mass: 
 
 
 def _add_cluster(brightness: Field, random: np.random.Generator, grid: Grid, mass: Mass, x: float, y: float) -> Mask:
-    """Suspicious calcifications are many, fine, uneven and drawn out. The mask is their hull, with a millimetre to spare."""
+    """Suspicious calcifications are many, fine, uneven and drawn out. The mask is their hull, and 1 mm more."""
     box = grid.around(x, y, mass.reach)
     across, down = grid.coordinates(box)
     blur = 0.4 * max(grid.spacing.row_mm, grid.spacing.column_mm)
