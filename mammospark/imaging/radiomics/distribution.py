@@ -49,7 +49,7 @@ def statistics(intensities: Values) -> Values:
 def histogram_features(counts: Counts) -> Values:
     """The shared features, mode, entropy, uniformity, and the steepest rise and fall with their levels."""
     present = np.flatnonzero(counts)
-    shared = _described(present + 1.0, counts[present])
+    shared = _described(present.astype(np.float64) + 1, counts[present])
     return np.array([*shared, *_histogram_shape(counts, shared[0])])
 
 

@@ -38,7 +38,7 @@ def geometry(mask: Mask, intensities: Intensities, spacing: Spacing) -> Geometry
     """
     high, wide = spacing.row_mm, spacing.column_mm
     padded = cv2.copyMakeBorder(mask.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
-    eighths, across, down, corners = _marched(padded)
+    eighths, across, down, corners = _marched(np.asarray(padded, np.uint8))
     (xx, xy, yy), (shift_x, shift_y), pixels = _moments(mask, intensities)
     xx, xy, yy = xx * wide**2, xy * wide * high, yy * high**2
     middle, half_gap = (xx + yy) / 2, hypot((xx - yy) / 2, xy)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from math import ceil, log2
+from math import frexp
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -13,12 +13,14 @@ from numba import njit
 from numpy.typing import NDArray
 
 from mammospark.imaging.radiomics import matrices
-from mammospark.imaging.radiomics.filters import Filter, Intensities
+from mammospark.imaging.radiomics.filters import IDENTITY, Filter, Intensities
 from mammospark.imaging.radiomics.matrices import LevelMap
 from mammospark.records import Box, Grey, InputError, Mask, Patch
 
 MOST_LEVELS = 1024
 """The co-occurrence matrices of this many levels take 32 MB."""
+EDGE = 1e-9
+"""The share of a bin that keeps rounding from dropping a value on its lower edge into the bin below."""
 
 
 def file_scale(pixels: Grey, span: float) -> Intensities:
@@ -27,28 +29,33 @@ def file_scale(pixels: Grey, span: float) -> Intensities:
     >>> file_scale(np.array([[7, 65534]], np.float32) / 65535, 65535).tolist()
     [[7.0, 65534.0]]
     """
-    # A grey value is off by at most 2**-25, so a grid of this step finds its way back to whole numbers and halves.
-    step = min(2.0 ** (ceil(log2(span)) - 23), 1.0)
-    return _snapped(np.ascontiguousarray(pixels), float(span), step)
+    # A grey value is off by at most 2**-25, so a grid this fine finds its way back to whole numbers and halves.
+    return _snapped(np.ascontiguousarray(pixels), float(span), min(_step(span, bits=23), 1.0))
+
+
+def _step(span: float, bits: int) -> float:
+    """The power of two that cuts a span into at most 2**bits parts."""
+    return 2.0 ** (frexp(span)[1] - bits)
 
 
 @njit(cache=True)
-def _snapped(pixels: Grey, span: float, step: float) -> Intensities:
-    scaled, steps = np.empty(pixels.shape, np.float64), span / step
+def _snapped(pixels: Grey | Intensities, factor: float, step: float) -> Intensities:
+    scaled, steps = np.empty(pixels.shape, np.float64), factor / step
     for y in range(pixels.shape[0]):
         for x in range(pixels.shape[1]):
             scaled[y, x] = np.rint(pixels[y, x] * steps) * step
     return scaled
 
 
-@njit(cache=True, error_model="numpy")
-def _binned(intensities: Intensities, mask: Mask, lowest: float, stretch: float, levels: int, most: int) -> LevelMap:
+@njit(cache=True)
+def _binned(intensities: Intensities, mask: Mask, lowest: float, bins_per_unit: float, levels: int) -> LevelMap:
     grey = np.empty(mask.shape, np.int32)
     for y in range(mask.shape[0]):
         for x in range(mask.shape[1]):
-            # Dividing last keeps a whole number that lies on a bin's edge in the upper bin.
-            position = (intensities[y, x] - lowest) * levels / stretch
-            grey[y, x] = np.int32(min(max(0.0, position), most - 1.0)) + 1 if mask[y, x] else 0
+            position = (intensities[y, x] - lowest) * bins_per_unit + EDGE
+            # The matrices index by level unchecked, so even a NaN must land in a bin.
+            position = position if position > 0 else 0.0
+            grey[y, x] = (np.int32(min(position, levels - 1.0)) + 1) * mask[y, x]
     return grey
 
 
@@ -76,8 +83,8 @@ class Discretised:
 class Image:
     """A region's intensities after one filter, over the mask's tight box."""
 
-    def __init__(self, intensities: Intensities, mask: Mask, noise: float) -> None:
-        self.intensities, self.mask, self._noise = intensities, mask, noise
+    def __init__(self, intensities: Intensities, mask: Mask) -> None:
+        self.intensities, self.mask = intensities, mask
         self._discretised: dict[tuple[int, float], Discretised] = {}
 
     @cached_property
@@ -88,19 +95,18 @@ class Image:
     def discretised(self, levels: int, bin_width: float) -> Discretised:
         """Equal bins from the lesion's least intensity: `levels` up to its greatest or, if not 0, `bin_width` wide."""
         if (levels, bin_width) not in self._discretised:
-            lowest, highest = float(self.values.min()), float(self.values.max())
+            lowest = float(self.values.min())
+            spread = float(self.values.max()) - lowest
             if bin_width:
-                count = int((highest - lowest) / bin_width) + 1
-                if count > MOST_LEVELS:
-                    raise InputError(
-                        f"a bin_width of {bin_width:g} gives this lesion {count} grey levels, and {MOST_LEVELS} is the "
-                        "most: widen the bins, or leave bin_width out and set levels"
-                    )
-                grey = _binned(self.intensities, self.mask, lowest, float(bin_width), 1, count)
+                bins_per_unit, count = 1 / bin_width, int(spread / bin_width + EDGE) + 1
             else:
-                # A flat lesion is all level 1: a filter's rounding errors must not be stretched into a texture.
-                count, stretch = levels, highest - lowest if highest - lowest > self._noise else np.inf
-                grey = _binned(self.intensities, self.mask, lowest, stretch, levels, levels)
+                bins_per_unit, count = levels / spread if spread else 0.0, levels
+            if count > MOST_LEVELS:
+                raise InputError(
+                    f"the lesion would have {count} grey levels, and {MOST_LEVELS} is the most: "
+                    "raise bin_width, or leave it out and set levels"
+                )
+            grey = _binned(self.intensities, self.mask, lowest, bins_per_unit, count)
             self._discretised[levels, bin_width] = Discretised(grey, count, len(self.values))
         return self._discretised[levels, bin_width]
 
@@ -115,7 +121,7 @@ class Region:
         self._box = Box.around(mask)
         self._images: dict[Filter, Image] = {}
         self.fingerprint = mask.tobytes()
-        self.mask = mask[self._box.slices].copy()
+        self.mask = mask[self._box.slices].astype(bool, order="C")
 
     def image(self, chosen: Filter) -> Image:
         """The filter sees the tissue round the lesion, and a mirror image beyond the patch."""
@@ -123,7 +129,10 @@ class Region:
             window = self._box.grown(chosen.reach, chosen.reach).clipped(self._pixels.shape)
             response = chosen.apply(file_scale(self._pixels[window.slices], self._span))
             inner = np.ascontiguousarray(response[self._box.moved(-window.x, -window.y).slices])
-            self._images[chosen] = Image(inner, self.mask, noise=self._span * 1e-12)
+            if chosen is not IDENTITY:
+                # Equal responses must be equal to the last bit, or a flat lesion's rounding errors become a texture.
+                inner = _snapped(inner, 1.0, _step(self._span, bits=32))
+            self._images[chosen] = Image(inner, self.mask)
         return self._images[chosen]
 
 
