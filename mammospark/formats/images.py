@@ -99,7 +99,7 @@ def _checked(image: Image, kind: str) -> Iterator[NDArray[Any]]:
             frame = next(image.frames, None)
         if frame is None:
             raise InputError(f"the {kind} file ends after {index} of its {header.frames} frames: it is truncated")
-        if frame.shape[:2] != (header.rows, header.columns):
+        if frame.shape[:2] != (header.rows, header.columns) or frame.shape[2:] not in ((), (2,), (3,), (4,)):
             raise InputError(f"the {kind} file is damaged: its pixels are not of the size that its header gives")
         yield frame.astype(frame.dtype.newbyteorder("="), copy=False)
 

@@ -91,6 +91,8 @@ _WORDS: dict[str, dict[Any, str]] = {
 }
 _VIEWS = {"CRANIOCAUDAL": "CC", "MEDIOLATERALOBLIQUE": "MLO", "MEDIOLATERAL": "ML", "LATEROMEDIAL": "LM"}
 _COLUMNS = {*ManifestRow.__slots__, *_BOX} - {"line", "box", "extra"}
+_URI = re.compile(r"\w{2,}://")
+_WINDOWS_ROOT = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 _Parser = Callable[[str], Any]
 
 
@@ -142,7 +144,13 @@ def _parsers(sheet: Sheet, folder: str) -> dict[str, _Parser]:
         "view": lambda text: _VIEWS.get(re.sub(r"\W", "", text.upper()), text.upper()),
         "assessment": lambda text: re.sub(r"^bi-?rads|\s|[.,]0+$", "", text.lower()) or None,
     }
-    return {column: cache(parser) for column, parser in parsers.items()}  # most values come many times
+
+    def parse(column: str, text: str) -> Any:
+        # Full-width letters and digits mean the plain ones, except in the name of a file.
+        plain = text if column in _PATHS else unicodedata.normalize("NFKC", text)
+        return None if plain.lower() in cells.MISSING else parsers[column](plain)
+
+    return {column: cache(partial(parse, column)) for column in parsers}  # most values come many times
 
 
 def _values(row: SheetRow, parsers: dict[str, _Parser]) -> tuple[dict[str, Any], list[str]]:
@@ -152,13 +160,12 @@ def _values(row: SheetRow, parsers: dict[str, _Parser]) -> tuple[dict[str, Any],
     for column, text in row.cells.items():
         if column not in parsers:
             values["extra"][column] = text.replace("\u00a0", " ")
-        elif text.lower() not in cells.MISSING:
-            try:
-                # Full-width letters and digits mean the plain ones, except in the name of a file.
-                plain = text if column in _PATHS else unicodedata.normalize("NFKC", text)
-                values[column] = parsers[column](plain)
-            except ValueError as error:
-                faults.append(f"{column} {text[:60]!r} {error}")
+            continue
+        try:
+            if (value := parsers[column](text)) is not None:
+                values[column] = value
+        except ValueError as error:
+            faults.append(f"{column} {text[:60]!r} {error}")
     if row.fault or faults:
         return values, [row.fault] if row.fault else faults
     if "image" not in values:
@@ -210,7 +217,7 @@ def _box(sides: list[Any]) -> Box | None:
         )
     if max(sides) <= 1 and min(width, height) < 1:
         raise ValueError("the box seems to be in fractions of the image: give it in pixels")
-    left, top, right, bottom = (math.floor(edge + 0.5) for edge in (x, y, x + width, y + height))
+    left, top, right, bottom = map(math.floor, (x + 0.5, y + 0.5, x + width + 0.5, y + height + 0.5))
     return Box(left, top, max(right - left, 1), max(bottom - top, 1))
 
 
@@ -219,9 +226,9 @@ def _path(folder: str, text: str) -> str:
         raise ValueError("runs over several lines: is a quotation mark not closed?")
     if text.lower().startswith("file://"):
         text = unquote(urlsplit(text).path)
-    elif re.match(r"\w{2,}://", text):
+    elif _URI.match(text):
         return text
-    if os.name != "nt" and re.match(r"[A-Za-z]:[\\/]|\\\\", text):
+    if os.name != "nt" and _WINDOWS_ROOT.match(text):
         raise ValueError("is a path on a Windows machine: give it relative to the manifest")
     text = text.replace("\\", "/")
     return os.path.normpath(os.path.join(folder, text))  # noqa: PTH118 (pathlib takes five times as long)

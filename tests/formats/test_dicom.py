@@ -377,6 +377,12 @@ def test_a_stream_that_was_cut_and_closed_again_never_gives_an_image(syntax):
         displayed(with_streams(dicom(), syntax, [stream[: len(stream) // 2] + b"\xff\xd9"]))
 
 
+def test_a_damaged_htj2k_block_never_gives_an_unfinished_image():
+    stream = bytes(ENCODERS[uid.HTJ2KLossless](PIXELS, 12))
+    with pytest.raises(InputError, match="damaged"):
+        displayed(with_streams(dicom(), uid.HTJ2KLossless, [stream[:-10] + b"\xfe" * 8 + stream[-2:]]))
+
+
 def test_frames_are_decoded_one_by_one_and_a_missing_one_is_noticed():
     dataset = with_streams(dicom(NumberOfFrames=3), uid.JPEGLSLossless, [imagecodecs.jpegls_encode(PIXELS)] * 2)
     frames = read_image(saved(dataset)).frames

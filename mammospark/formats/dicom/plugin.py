@@ -12,8 +12,7 @@ from pydicom.pixels.decoders.base import DecodeRunner
 
 from mammospark.formats.codestreams import decode_jpeg, jpeg2000_layout, jpeg_layout
 
-_HTJ2K = (uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K)
-_JPEG_2000 = (uid.JPEG2000Lossless, uid.JPEG2000, *_HTJ2K)
+_JPEG_2000 = (uid.JPEG2000Lossless, uid.JPEG2000, uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K)
 _JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
 _JPEG_LS = (uid.JPEGLSLossless, uid.JPEGLSNearLossless)
 
@@ -46,9 +45,8 @@ def _decode(data: bytes, runner: DecodeRunner) -> NDArray[Any]:
         runner.set_option(
             "j2k_precision" if syntax in _JPEG_2000 else "jls_precision", min(layout.bits, runner.bits_stored)
         )
-    if syntax in _HTJ2K:
-        return imagecodecs.htj2k_decode(data, planar=False)
     if syntax in _JPEG_2000:
+        # For HTJ2K too: htj2k_decode swallows the error in a damaged block, and returns an unfinished image.
         return imagecodecs.jpeg2k_decode(data, planar=False, numthreads=1)
     if syntax in _JPEG_LS:
         return imagecodecs.jpegls_decode(data)
