@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +13,37 @@ Grey = NDArray[np.float32]
 """Brightness as displayed, from 0 (black) to 1 (white)."""
 Mask = NDArray[np.bool_]
 Modality = Literal["MG", "US"]
+READING = ("shape", "margin", "mass_density", "age")
+"""What a classifier of descriptors is given. It is never the assessment."""
 
 
 class InputError(Exception):
     """Something that the user gave cannot be used. The message names the cause and the way out."""
+
+
+class WrongCall(InputError):
+    """The arguments are at fault, and not the data."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why one file or mark gave no result. A passing fault is tried again by the next run."""
+
+    reason: str
+    passing: bool = False
+
+
+Result = TypeVar("Result")
+
+
+def attempt(action: Callable[..., Result], *arguments: Any) -> Result | Failure:
+    """One bad item must not stop a million others. Only a fault of the input itself is final."""
+    try:
+        return action(*arguments)
+    except InputError as error:
+        return Failure(str(error))
+    except Exception as error:
+        return Failure(f"{type(error).__name__}: {error}", passing=True)
 
 
 @dataclass(frozen=True)
@@ -66,6 +94,11 @@ class Box:
 
     def grown(self, x: int, y: int) -> Box:
         return Box(self.x - x, self.y - y, self.width + 2 * x, self.height + 2 * y)
+
+    def joined(self, other: Box) -> Box:
+        left, top = min(self.x, other.x), min(self.y, other.y)
+        right = max(self.x + self.width, other.x + other.width)
+        return Box(left, top, right - left, max(self.y + self.height, other.y + other.height) - top)
 
     def clipped(self, shape: tuple[int, ...]) -> Box:
         """The part inside an image of this shape; its area is 0 when there is none.
@@ -137,13 +170,22 @@ class Frame:
 
 @dataclass(frozen=True, eq=False)
 class Mark:
-    """A lesion as a person marked it. A mask, where there is one, has the size of the box."""
+    """A lesion as a person marked it. A mask, where there is one, covers `mask_box`, or else the box."""
 
     box: Box
     mask: Mask | None = None
     lesion_type: str | None = None
     reading: dict[str, str | None] = field(default_factory=dict)
     """The radiologist's descriptors. They never reach a patch, and so no image step."""
+    mask_box: Box | None = None
+
+    def mask_in(self, window: Box) -> Mask:
+        """The mask as it appears in a window of the frame; the filled box if there is none."""
+        place = (self.mask_box or self.box).moved(-window.x, -window.y)
+        canvas = np.zeros((window.height, window.width), bool)
+        seen = place.clipped(canvas.shape)
+        canvas[seen.slices] = True if self.mask is None else self.mask[seen.moved(-place.x, -place.y).slices]
+        return canvas
 
 
 @dataclass(frozen=True, eq=False)

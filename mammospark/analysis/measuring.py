@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from mammospark.analysis.recipe import Recipe, Step
 from mammospark.imaging.patches import Cut, contour, cut
+from mammospark.learning.descriptors import encode_reading
 from mammospark.records import Box, Finding, Frame, InputError, Mark, Mask, Patch
 
 
@@ -67,26 +68,29 @@ class Measurer:
                     own |= _columns(family, values)
         return features
 
-    def reading(self, mark: Mark) -> dict[str, float]:
+    def reading(self, reading: Mapping[str, str | None]) -> dict[str, float]:
         if not self.recipe.reading:
             return {}
-        from mammospark.learning.descriptors import encode_reading
-
-        return {f"reading_{key}": value for key, value in encode_reading(mark.reading).items()}
+        return {f"reading_{key}": value for key, value in encode_reading(reading).items()}
 
     def draft(self, frame: Frame, mark: Mark, outliner: Any = None, use_mask: bool = True) -> Draft:
         if not self.recipe.features:
             return Draft(
-                Finding("marked", mark.box, mark.lesion_type, _corners(mark.box), "box", self.reading(mark)), None
+                Finding("marked", mark.box, mark.lesion_type, _corners(mark.box), "box", self.reading(mark.reading)),
+                None,
             )
-        piece = self.cut(frame, mark)
-        given = piece.mask if use_mask and self.recipe.use_masks else None
-        mask = self.draw(piece.patch, outliner) if given is None else given
-        features = self.features(piece.patch, mask) | self.reading(mark)
-        # A given mask is traced on the frame's own grid, which may be finer than the patch's.
-        outline = piece.contour(mask) if given is None or mark.mask is None else contour(mark.mask, mark.box)
-        finding = Finding("marked", mark.box, mark.lesion_type, outline, "box" if given is None else "mask", features)
-        return Draft(finding, piece.patch)
+        source: Literal["mask", "box"]
+        if mark.mask is not None and use_mask and self.recipe.use_masks:
+            # With a mask, how loosely the box was drawn must not matter.
+            traced = mark.mask_box or mark.box
+            piece = self.cut(frame, replace(mark, box=traced))
+            source, mask, outline = "mask", np.asarray(piece.mask), contour(mark.mask, traced)
+        else:
+            piece = self.cut(frame, mark)
+            source, mask = "box", self.draw(piece.patch, outliner)
+            outline = piece.contour(mask)
+        features = self.features(piece.patch, mask) | self.reading(mark.reading)
+        return Draft(Finding("marked", mark.box, mark.lesion_type, outline, source, features), piece.patch)
 
     def complete(self, drafts: Sequence[Draft]) -> list[Finding]:
         if not self.recipe.features:

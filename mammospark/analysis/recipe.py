@@ -15,7 +15,7 @@ import tomli_w
 
 from mammospark.analysis import methods
 from mammospark.imaging import patches
-from mammospark.records import InputError
+from mammospark.records import InputError, WrongCall
 
 BUILT_IN = Path(__file__).parent / "recipes"
 
@@ -120,13 +120,9 @@ def parse_recipe(text: str, name: str = "custom", folder: Path = Path()) -> Reci
     try:
         return _validated(_extended(text, folder, depth=0), name)
     except (InputError, tomllib.TOMLDecodeError) as error:
-        raise InputError(f"recipe {name}: {error}") from None
+        raise WrongCall(f"recipe {name}: {error}") from None
     except pydantic.ValidationError as error:
-        raise InputError(f"recipe {name}: {methods.first_problem(error)}") from None
-
-
-def with_sensitivity(recipe: Recipe, sensitivity: float | None) -> Recipe:
-    return recipe if sensitivity is None else recipe.model_copy(update={"sensitivity": sensitivity})
+        raise WrongCall(f"recipe {name}: {methods.first_problem(error)}") from None
 
 
 def _locate(source: str, folder: Path) -> Path:
@@ -135,7 +131,7 @@ def _locate(source: str, folder: Path) -> Path:
         return BUILT_IN / f"{source}.toml"
     if (folder / source).is_file():
         return folder / source
-    raise InputError(methods.unknown("recipe", source, names) + "; or give the path of a TOML file")
+    raise WrongCall(methods.unknown("recipe", source, names) + "; or give the path of a TOML file")
 
 
 def _text(path: Path) -> str:

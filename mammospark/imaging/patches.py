@@ -49,10 +49,7 @@ def cut(frame: Frame, mark: Mark, *, context: float = 1.0, longest_side: int = 1
     window = box.grown(round(context * extent / column_mm), round(context * extent / row_mm)).clipped(frame.shape)
     pixels = frame.grey(window)
     inner = box.moved(-window.x, -window.y)
-    mask = None
-    if mark.mask is not None:
-        mask = np.zeros(pixels.shape, bool)
-        mask[inner.slices] = mark.mask
+    mask = None if mark.mask is None else mark.mask_in(window)
 
     pitch = max(min(row_mm, column_mm), extent / longest_side)
     shape = max(round(window.height * row_mm / pitch), 1), max(round(window.width * column_mm / pitch), 1)

@@ -16,7 +16,7 @@ RATES = (0.25, 0.5, 1.0, 2.0, 4.0)
 
 @dataclass(frozen=True)
 class Search:
-    """What a detector made of one image. A detection in an `ignored` box, a lesion of another type, counts for nothing."""
+    """One image's detections. Those in an `ignored` box, a lesion of another type, count for nothing."""
 
     patient: str
     marks: Sequence[Box]

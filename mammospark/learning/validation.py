@@ -40,7 +40,7 @@ def predictions(diagnosis: Diagnosis, features: pd.DataFrame, lesions: ArrayLike
 
 
 def out_of_fold(learner: Learner, cases: Cases, folds: NDArray[np.int64] | None = None) -> pd.DataFrame:
-    """`p_malignant`, `lesion_p_malignant` and `flagged` for each case, by a diagnosis that never saw her, in this process."""
+    """`predictions` for each case by a diagnosis that never saw its patient, without Spark."""
     folds = assign_folds(cases.patients, cases.malignant) if folds is None else folds
     features = cases.features.reset_index(drop=True)
     held_out = (folds == fold for fold in np.unique(folds))

@@ -1,0 +1,45 @@
+"""The `mammospark` command: arguments, progress, messages and exit status."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+
+from mammospark.cli.arguments import parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """0 when done, 1 when failed, 2 for a wrong call."""
+    options = parser().parse_args(arguments)
+    # Only now, so that --help is instant.
+    from mammospark.cli import commands
+    from mammospark.records import InputError, WrongCall
+
+    try:
+        summary = getattr(commands, options.command)(options)
+    except KeyboardInterrupt:
+        return _fail("interrupted. What was committed stays, and running the same command again goes on from there")
+    except InputError as error:
+        return _fail(str(error), 2 if isinstance(error, WrongCall) else 1)
+    except Exception as error:
+        if os.environ.get("MAMMOSPARK_DEBUG"):
+            raise
+        return _fail(f"{_cause(error)} (MAMMOSPARK_DEBUG=1 shows the whole trace)")
+    print("\n".join(summary.lines))
+    return _fail(summary.failure) if summary.failure else 0
+
+
+def _fail(message: str, status: int = 1) -> int:
+    sys.stdout.flush()
+    print(f"mammospark: error: {message}", file=sys.stderr)
+    return status
+
+
+def _cause(error: Exception) -> str:
+    """The line that says what went wrong, from what may be pages of Python and Java frames."""
+    lines = [line for line in str(error).splitlines() if line.strip()]
+    if len(lines) <= 1:
+        return f"{type(error).__name__}: {error}"
+    causes = [line for line in lines if not line[0].isspace() and ("Error" in line or "Exception" in line)]
+    return (causes or lines)[-1].removeprefix("Caused by: ").strip()[:500]

@@ -1,0 +1,1 @@
+"""A folder of Delta tables: their schemas, the current rows, and commits."""

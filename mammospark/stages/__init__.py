@@ -1,0 +1,1 @@
+"""DataFrame in, DataFrame out: what runs on the executors."""

@@ -1,0 +1,9 @@
+"""MLflow: runs, the registry and the packaged model."""
+
+import os
+
+# Before MLflow is imported: nothing may leave a hospital's machine unless its owner asks.
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")

@@ -1,0 +1,1 @@
+"""The jobs: find the difference, run stages, commit, log."""

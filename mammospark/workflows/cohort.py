@@ -1,0 +1,142 @@
+"""The marks that a model trains or is judged on, with their patients and folds."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyspark.sql import DataFrame
+
+from mammospark.analysis import methods
+from mammospark.analysis.appraisal import SITE, malignant
+from mammospark.lake.selection import subjects
+from mammospark.lake.spark import Lake
+from mammospark.learning.folds import assign_folds, folds_by_value, linked_patients
+from mammospark.records import InputError, WrongCall
+from mammospark.workflows.summary import Summary, counted
+
+_NO_PATIENT = (
+    "{} no patient_id, as on {}. Views of one woman on both sides of a split would flatter the results: "
+    "add a patient_id column to the manifest, or leave them out with --where 'patient_id IS NOT NULL'"
+)
+
+
+def labelled(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[rows["mark_id"].notna() & rows["pathology"].isin(["benign", "malignant"])]
+
+
+def selected(lake: Lake, where: str | None, columns: Sequence[str] = (), unmarked: bool = False) -> pd.DataFrame:
+    """The narrow rows of `subjects`, for marks, and with `unmarked` for frames that have none."""
+    rows = subjects(lake, where, [*SITE, *columns])
+    for column in columns:
+        if column not in rows.columns:
+            raise WrongCall(methods.unknown("column", column, subjects(lake, "true").columns))
+    keys = lake["marked"].select("source", "mark_id", "inputs", "inputs_and_reading", "lesion")
+    table = rows.join(keys, ["source", "mark_id"], "left" if unmarked else "inner").toArrow().to_pandas()
+    if table.empty:
+        raise (
+            WrongCall(f"no mark matches --where {where}")
+            if where
+            else InputError("the lake has no marks; ingest a manifest")
+        )
+    if "collection" not in table:
+        table["collection"] = table["manifest"].map(lambda path: str(PurePath(path).parent), na_action="ignore")
+    table["picture"] = table["image_id"] + "/" + table["frame"].astype(str)
+    # Of an image's copies, the one about which most is known stands for it.
+    known = table[["patient_id", "modality", "row_spacing_mm"]].isna()
+    order = table.assign(gaps=known @ [4, 2, 1]).sort_values(["picture", "mark_id", "gaps", "source"]).index
+    return table.loc[order].reset_index(drop=True)
+
+
+def grouped(rows: pd.DataFrame) -> pd.DataFrame:
+    """One row for each mark or bare frame, with its `group`: the patient, joined with any who share an image with her."""
+    distinct = rows.drop_duplicates(["picture", "mark_id"])
+    nameless = distinct[distinct["patient_id"].isna()]
+    if len(nameless):
+        who = counted(nameless["image_id"].nunique(), "image")
+        raise InputError(
+            _NO_PATIENT.format(f"{who} {'has' if who == '1 image' else 'have'}", nameless["source"].iloc[0])
+        )
+    named = rows[rows["patient_id"].notna()]
+    if named.empty:
+        return distinct.assign(group=None)
+    groups = pd.Series(linked_patients(named["patient_id"], named["image_id"]), named.index)
+    return distinct.assign(group=groups)
+
+
+@dataclass(frozen=True)
+class Cohort:
+    rows: pd.DataFrame
+    """Marks with a label or a mask, and for detectors every mammogram, each with its `group` and `fold`."""
+    patient_ids: pd.Series
+    """By group, with those whose only part in training is a copy of another's image."""
+    where: str | None
+    hold_out: str | None
+
+    @property
+    def marks(self) -> pd.DataFrame:
+        return self.rows[self.rows["mark_id"].notna()]
+
+
+def training_cohort(
+    lake: Lake, summary: Summary, where: str | None = None, hold_out: str | None = None, detectors: bool = False
+) -> Cohort:
+    """Five folds by patient, or one for each value of the column `hold_out`."""
+    everything = selected(lake, where, [hold_out] if hold_out else [], unmarked=detectors)
+    useful = everything.index.isin(labelled(everything).index) | everything["has_mask"]
+    everything = everything[useful | (detectors & (everything["modality"] == "MG"))]
+    if everything.empty:
+        raise InputError("no mark has a pathology of benign or malignant; add a pathology column to the manifest")
+    rows = grouped(everything)
+    rows = _without_test_split(lake, rows, everything, summary)
+    if rows["modality"].isna().any():
+        source = rows.loc[rows["modality"].isna(), "source"].iloc[0]
+        raise InputError(
+            f"the modality of {source} is unknown: ingest again with --modality, or with a modality column"
+        )
+
+    labels = malignant(labelled(rows)).astype(float).reindex(rows.index)
+    folds = pd.Series(0, rows.index)
+    for _, own in rows.groupby("modality"):
+        if hold_out is None:
+            folds[own.index] = assign_folds(own["group"], labels[own.index])
+            continue
+        folds[own.index] = folds_by_value(own["group"], own[hold_out].astype(str))
+        if not 2 <= folds[own.index].nunique() <= 12:
+            raise WrongCall(
+                f"--hold-out {hold_out}: the column must have 2 to 12 values, not {folds[own.index].nunique()}"
+            )
+    copies = everything.dropna(subset="patient_id").merge(rows[["image_id", "group"]].drop_duplicates(), on="image_id")
+    return Cohort(rows.assign(fold=folds), copies.set_index("group")["patient_id"], where, hold_out)
+
+
+def _without_test_split(lake: Lake, rows: pd.DataFrame, everything: pd.DataFrame, summary: Summary) -> pd.DataFrame:
+    """A collection's prescribed test patients stay out whole, with any image of theirs that it lists for training."""
+    test = pd.DataFrame(lake.query("SELECT patient_id, image_id FROM {images} WHERE split = 'test'"))
+    if test.empty:
+        return rows
+    reserved = everything["patient_id"].isin(test["patient_id"].dropna()) | everything["image_id"].isin(
+        test["image_id"]
+    )
+    out = rows["group"].isin(rows.loc[rows["image_id"].isin(everything.loc[reserved, "image_id"]), "group"])
+    if out.all():
+        raise InputError("every patient is in the test split, which is never trained on")
+    if out.any():
+        summary.say(
+            f"Kept {counted(rows.loc[out, 'group'].nunique(), 'patient')} of the test split out, for `evaluate`."
+        )
+    return rows[~out]
+
+
+def on_spark(lake: Lake, rows: pd.DataFrame, *columns: str) -> DataFrame:
+    table = pa.Table.from_pandas(rows[list(columns)].drop_duplicates(), preserve_index=False)
+    return lake.from_rows(table.to_pylist(), table.schema.remove_metadata())
+
+
+def fingerprint(rows: pd.DataFrame, *columns: str) -> str:
+    """The same for the same rows, in any order."""
+    return f"{np.bitwise_xor.reduce(pd.util.hash_pandas_object(rows[list(columns)], index=False).to_numpy()):016x}"

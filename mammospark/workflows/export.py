@@ -1,0 +1,99 @@
+"""`export`: a table's current rows as one file."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import to_arrow_schema
+
+from mammospark.formats.exports import SUFFIXES, write_table
+from mammospark.lake.findings import findings
+from mammospark.lake.spark import Lake
+from mammospark.lake.tables import ABOUT_IMAGE, FINDING, HEADER
+from mammospark.records import InputError, WrongCall
+from mammospark.workflows.extract import feature_table
+from mammospark.workflows.job import Job
+from mammospark.workflows.summary import Summary, counted
+
+TABLES = ("images", "rejects", "features", "findings")
+_KEYS = ["source", "image_id", "frame", "patient_id", "study_id", "mark_id", "lesion_id"]
+
+
+def export(job: Job, table: str, out: Path, model_id: str | None = None, recipe_key: str | None = None) -> Summary:
+    """For the model or recipe that was last used, unless one is named."""
+    if out.suffix.lower() not in SUFFIXES:
+        raise WrongCall(f"--out {out}: the name must end in {' or '.join(SUFFIXES)}")
+    if table == "features":
+        written = _export_features(job.lake, out, recipe_key)
+    else:
+        rows = {"images": _images, "rejects": _rejects, "findings": lambda lake: _findings(lake, model_id)}[table](
+            job.lake
+        )
+        written = write_table(out, to_arrow_schema(rows.schema), _streamed(rows))
+    summary = Summary()
+    summary.say(f"Wrote {counted(written, 'row')} of {table} to {out}.", rows=written)
+    return summary
+
+
+def _images(lake: Lake) -> DataFrame:
+    columns = ["source", "image_id", *HEADER, "spacing_source", "rows", "columns", "frames", *ABOUT_IMAGE]
+    return lake["images"].select(columns).orderBy("source")
+
+
+def _rejects(lake: Lake) -> DataFrame:
+    return lake["rejects"].orderBy("source", "stage", "reason")
+
+
+def _keyed(lake: Lake, rows: DataFrame) -> DataFrame:
+    images = lake["images"].select("source", "patient_id", "study_id")
+    return rows.join(images, "source").join(lake["marks"].select("mark_id", "lesion_id"), "mark_id", "left")
+
+
+def _findings(lake: Lake, model_id: str | None) -> DataFrame:
+    used = lake.last_used("model", **({"method": model_id} if model_id else {}))
+    if used is None:
+        raise InputError(
+            f"{'that model has not scored this lake' if model_id else 'nothing is scored'}; run `score` first"
+        )
+    own = [name for name in FINDING.names if name not in ("mark_id", "names", "values")]
+    own.insert(own.index("p_malignant") + 1, "lesion_p_malignant")
+    rows = _keyed(lake, findings(lake, used["method"]))
+    named = [F.lit(used["name"]).alias("model_name"), F.lit(used["version"]).alias("model_version")]
+    return rows.select(*_KEYS, *own, *named).orderBy(
+        "source", "frame", F.desc("origin"), F.desc("confidence"), "mark_id"
+    )
+
+
+def _export_features(lake: Lake, out: Path, recipe_key: str | None) -> int:
+    used = lake.last_used("recipe", **({"recipe_key": recipe_key} if recipe_key else {}))
+    if used is None:
+        raise InputError(f"no features were measured{' in that way' if recipe_key else ''}; run `extract` first")
+    measured = lake["marked_features"].where((F.col("method") == used["method"]) & F.col("reason").isNull())
+    names = list(
+        dict.fromkeys(name for row in sorted(measured.select("names").distinct().collect()) for name in row.names)
+    )
+    rows = _keyed(lake, measured).select(*_KEYS, "names", "values").orderBy("source", "frame", "mark_id")
+    schema = pa.schema([*to_arrow_schema(rows.select(_KEYS).schema), *((name, pa.float64()) for name in names)])
+
+    # Spark is slow to plan a thousand columns, so they are made here.
+    def widened(part: pa.Table) -> pa.Table:
+        features = feature_table(part.select(["names", "values"]).to_pylist()).reindex(columns=names)
+        columns = [pa.array(features[name], pa.float64(), from_pandas=True) for name in names]
+        return pa.table([*part.select(_KEYS).columns, *columns], schema.names)
+
+    return write_table(out, schema, map(widened, _streamed(rows)))
+
+
+def _streamed(rows: DataFrame) -> Iterator[pa.Table]:
+    """One partition at a time, so that the driver's memory does not grow with the lake."""
+
+    def packed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        return (pa.record_batch({"batch": pa.array([pickle.dumps(batch)], pa.binary())}) for batch in batches)
+
+    for row in rows.mapInArrow(packed, "batch binary").toLocalIterator(prefetchPartitions=True):
+        yield pa.table(pickle.loads(row.batch))

@@ -1,0 +1,62 @@
+"""Figures on scored marks, said in the summary and logged to the active MLflow run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple
+
+import pandas as pd
+
+from mammospark.analysis.appraisal import LABELS, by_subgroup, malignant
+from mammospark.figures import calibration_plot, roc_plot
+from mammospark.learning.metrics import Estimate
+from mammospark.tracking import runs
+from mammospark.workflows.summary import Summary, counted, table
+
+MODALITIES = {"MG": "Mammography", "US": "Ultrasound"}
+
+
+def prefixes(modalities: Sequence[str]) -> dict[str, str]:
+    """Modalities are never pooled, since their prevalences differ. A single one's metrics have plain names."""
+    return {modality: f"{modality.lower()}_" if len(modalities) > 1 else "" for modality in modalities}
+
+
+def record(summary: Summary, estimates: Mapping[str, Estimate], prefix: str) -> None:
+    named = {f"{prefix}{name}": estimate for name, estimate in estimates.items()}
+    runs.log_estimates(named)
+    for name, estimate in named.items():
+        summary.figures |= dict(zip((name, f"{name}_low", f"{name}_high"), astuple(estimate), strict=True))
+
+
+def report_diagnosis(
+    summary: Summary,
+    title: str,
+    marks: pd.DataFrame,
+    estimates: dict[str, Estimate],
+    prefix: str,
+    by: Sequence[str] = (),
+) -> None:
+    cancers, patients = int(malignant(marks).sum()), marks["group"].nunique()
+    summary.say(f"{title}: {counted(len(marks), 'mark')} ({cancers:,} malignant) of {counted(patients, 'patient')}")
+    summary.lines += table([[label, f"{estimates[name]}"] for name, label in LABELS.items() if name in estimates])
+    record(summary, estimates, prefix)
+    runs.log_estimates({f"{prefix}marks": len(marks), f"{prefix}malignant": cancers, f"{prefix}patients": patients})
+    if 0 < cancers < len(marks):
+        curve = {f"AUC {estimates['auc']}": (malignant(marks), marks["p_malignant"])}
+        runs.log_figure(roc_plot(title, curve), f"{prefix}roc.png")
+    plot = calibration_plot(title, malignant(marks), marks["p_malignant"], marks["group"])
+    runs.log_figure(plot, f"{prefix}calibration.png")
+    if by:
+        _report_subgroups(summary, by_subgroup(marks, by), prefix)
+
+
+def _report_subgroups(summary: Summary, groups: pd.DataFrame, prefix: str) -> None:
+    shown = ["marks", "malignant", "auc", "sensitivity", "specificity"]
+    for column, rows in groups.groupby("column", sort=False):
+        cells = [[row["value"], *(str(row[name]) for name in shown)] for _, row in rows.iterrows()]
+        summary.lines += table([[f"by {column}", "marks", "malignant", "AUC", "sensitivity", "specificity"], *cells])
+    record(summary, {f"auc_{row['column']}_{row['value']}": row["auc"] for _, row in groups.iterrows()}, prefix)
+    flat = groups.copy()
+    for name in groups.columns[[isinstance(cell, Estimate) for cell in groups.iloc[0]]]:
+        flat[[name, f"{name}_low", f"{name}_high"]] = pd.DataFrame(map(astuple, groups[name]), groups.index)
+    runs.log_rows(f"{prefix}subgroups.csv", flat)

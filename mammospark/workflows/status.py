@@ -1,0 +1,57 @@
+"""`status`: what a lake holds. It starts no JVM."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from mammospark.lake.store import Store
+from mammospark.workflows.summary import Summary, counted, table
+
+
+def status(folder: str | Path) -> Summary:
+    lake, summary = Store(folder), Summary()
+    images = lake.query(
+        "SELECT coalesce(modality, 'unknown modality') AS modality, count(*) AS files, "
+        "count(DISTINCT image_id) AS images, count(DISTINCT patient_id) AS patients FROM {images} GROUP BY 1 ORDER BY 1"
+    )
+    rows = [
+        [
+            row["modality"],
+            f"{counted(row['images'], 'image')} in {counted(row['files'], 'file')}, {counted(row['patients'], 'patient')}",
+        ]
+        for row in images
+    ] or [["images", "none"]]
+
+    marks = lake.query(
+        "SELECT coalesce(pathology, 'unlabelled') AS kind, count(*) AS n FROM {marks} GROUP BY 1 ORDER BY 1"
+    )
+    total = sum(row["n"] for row in marks)
+    rows.append(["marks", _listed(marks)])
+
+    measured = lake.query(
+        "SELECT method, count(DISTINCT mark_id) AS n FROM {marked_features} WHERE reason IS NULL GROUP BY 1"
+    )
+    scored = lake.query(
+        "SELECT method, status AS kind, count(DISTINCT inputs) AS n FROM {picture_scores} GROUP BY 1, 2 ORDER BY 2"
+    )
+    [frames] = lake.query("SELECT count(DISTINCT inputs) AS n FROM {pictures}")
+    for used in lake.query("SELECT * FROM {methods} ORDER BY kind DESC, revision"):
+        if used["kind"] == "recipe":
+            done = sum(row["n"] for row in measured if row["method"] == used["method"])
+            rows.append([f"recipe {used['name']}", f"{done:,} of {counted(total, 'mark')} measured"])
+        else:
+            own = [row for row in scored if row["method"] == used["method"]]
+            waiting = frames["n"] - sum(row["n"] for row in own)
+            own += [{"kind": "not yet scored", "n": waiting}] if waiting > 0 else []
+            rows.append([f"model {used['name']} version {used['version']}", f"frames: {_listed(own)}"])
+
+    rejects = lake.query("SELECT concat('in ', stage) AS kind, count(*) AS n FROM {rejects} GROUP BY 1 ORDER BY 1")
+    rows.append(["rejects", _listed(rejects)])
+    summary.lines = [f"Lake {lake.folder}", *table(rows)]
+    summary.figures = {"images": sum(row["images"] for row in images), "marks": total}
+    summary.figures["rejects"] = sum(row["n"] for row in rejects)
+    return summary
+
+
+def _listed(counts: list[dict[str, int]]) -> str:
+    return ", ".join(f"{row['n']:,} {row['kind']}" for row in counts) or "none"

@@ -1,0 +1,79 @@
+"""What a job tells its caller."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+
+Progress = Callable[[str, int, Callable[[], int]], AbstractContextManager[object]]
+"""Given a label, a total and a way to ask how much is done; it shows that while its context lasts."""
+
+
+def no_progress(label: str, total: int, done: Callable[[], int]) -> AbstractContextManager[object]:
+    return nullcontext()
+
+
+@dataclass
+class Summary:
+    lines: list[str] = field(default_factory=list)
+    figures: dict[str, float] = field(default_factory=dict)
+    failure: str | None = None
+    """Why the job counts as failed, although what it did is committed."""
+
+    def say(self, line: str, **figures: float) -> None:
+        self.lines.append(line)
+        self.figures |= figures
+
+    def extend(self, other: Summary) -> None:
+        self.lines += other.lines
+        self.figures |= other.figures
+        self.failure = self.failure or other.failure
+
+
+@dataclass
+class Tally:
+    """How the items that a job newly tried came out."""
+
+    done: int = 0
+    rejected: int = 0
+    reasons: Counter[str] = field(default_factory=Counter)
+
+    def count(self, reasons: Iterable[str | None]) -> None:
+        for reason in reasons:
+            self.done += reason is None
+            self.rejected += reason is not None
+            if reason is not None and (reason in self.reasons or len(self.reasons) < 100):
+                self.reasons[reason] += 1
+
+    @property
+    def commonest(self) -> str:
+        return self.reasons.most_common(1)[0][0]
+
+    def report(self, summary: Summary, noun: str, fatal: bool = True) -> None:
+        """At least ten rejects that are over half of what was tried point to a mistake, and not to a few bad files."""
+        if self.rejected:
+            summary.say(
+                f"Rejected {counted(self.rejected, noun)}{', most often' if self.rejected > 1 else ''}: {self.commonest}"
+            )
+            summary.say("`mammospark export rejects` lists each with its cause.")
+        if fatal and self.rejected >= 10 and self.rejected > self.done:
+            summary.failure = f"{self.rejected} of the {counted(self.rejected + self.done, noun)} tried were rejected"
+
+
+def counted(number: int, noun: str) -> str:
+    """
+    >>> counted(1, "image"), counted(1200, "image")
+    ('1 image', '1,200 images')
+    """
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def table(rows: list[list[str]]) -> list[str]:
+    """
+    >>> table([["a", "bb"], ["ccc", "d"]])
+    ['  a    bb', '  ccc  d']
+    """
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["".join(f"  {cell:{width}}" for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
