@@ -31,24 +31,29 @@ def separability(rows: NDArray[Any], groups: NDArray[Any]) -> float:
     return float(np.trace(np.linalg.pinv(centred.T @ centred - between, hermitian=True) @ between))
 
 
-def calcified(rows: NDArray[Any], most_groups: int) -> Mask:
-    """Which pixels of one region fall in its smallest, brightest k-means group, for the most separable k.
-
-    The paper does not say how features are scaled, nor what to do when the smallest group is not the brightest. Here
-    they are standardised, brightness is the top-hat, and the best sum of the two ranks wins, the brighter on a tie.
-    """
-    if len(rows) < most_groups or not np.ptp(rows[:, TOP_HAT]):
-        return np.zeros(len(rows), bool)
+def most_separable(rows: NDArray[Any], most_groups: int) -> NDArray[np.intp]:
+    """Each row's k-means group, for the k of greatest separability. The paper names no scaling; this standardises."""
     standard = scale(rows.astype(np.float64))
     with warnings.catch_warnings():
         # A region with fewer distinct pixels than groups simply yields fewer groups.
         warnings.simplefilter("ignore", ConvergenceWarning)
         tried = [KMeans(k, n_init=1, tol=1e-3, random_state=0).fit_predict(standard) for k in range(2, most_groups + 1)]
-    _, groups = np.unique(max(tried, key=lambda groups: separability(standard, groups)), return_inverse=True)
+    return np.unique(max(tried, key=lambda groups: separability(standard, groups)), return_inverse=True)[1]
+
+
+def smallest_brightest(rows: NDArray[Any], groups: NDArray[np.intp]) -> Mask:
+    """The rows of the group with the best sum of its ranks by size and by top-hat; of the brighter one on a tie."""
     sizes = np.bincount(groups)
     brightest = np.argsort(-np.bincount(groups, rows[:, TOP_HAT]) / sizes)
     ranks = np.arange(len(sizes)) + sizes.argsort().argsort()[brightest]
     return np.asarray(groups == brightest[ranks.argmin()])
+
+
+def calcified(rows: NDArray[Any], most_groups: int) -> Mask:
+    """The paper's label for each pixel of one region. Some group is always chosen, unless the top-hat is flat."""
+    if len(rows) < most_groups or not np.ptp(rows[:, TOP_HAT]):
+        return np.zeros(len(rows), bool)
+    return smallest_brightest(rows, most_separable(rows, most_groups))
 
 
 def fit_network(rows: NDArray[Any], labels: NDArray[Any], hidden: int) -> Pipeline:
