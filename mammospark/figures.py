@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import roc_curve
 
 from mammospark.learning.froc import RATES, Froc
-from mammospark.learning.metrics import bootstrap, mean_of
+from mammospark.learning.metrics import share
 
 
 def _plot(title: str, x: str, y: str) -> tuple[Figure, Axes]:
@@ -42,9 +42,9 @@ def calibration_plot(title: str, malignant: ArrayLike, p_malignant: ArrayLike, p
     )
     groups = np.clip(len(rows) // 25, 2, 10)
     for _, group in rows.groupby((rows["p"].rank(method="first") - 1) * groups // len(rows)):
-        share = bootstrap(mean_of(group["malignant"]), group["patient"])
-        axes.vlines(group["p"].mean(), share.low, share.high, color="C0")
-        axes.plot(group["p"].mean(), share.value, "o", color="C0")
+        seen = share(group["malignant"], group["patient"])
+        axes.vlines(group["p"].mean(), seen.low, seen.high, color="C0")
+        axes.plot(group["p"].mean(), seen.value, "o", color="C0")
     return figure
 
 

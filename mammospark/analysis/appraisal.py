@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mammospark.analysis.interpretation import DESCRIPTORS
-from mammospark.learning.metrics import Estimate, auc, bootstrap, diagnostic_metrics, mean_of
-from mammospark.learning.validation import rate_by_category
+from mammospark.learning.metrics import Estimate, auc, bootstrap, diagnostic_metrics, mean_of, share
 
 LABELS = {
     "auc": "AUC per image",
@@ -61,10 +60,8 @@ def appraise(marks: pd.DataFrame) -> dict[str, Estimate]:
         read = rows[name].map(term).dropna() if len(rows) else rows
         if len(read):
             patients = rows.loc[read.index, "group"]
-            estimates[f"{name}_agreement"] = bootstrap(
-                mean_of(read == rows.loc[read.index, f"predicted_{name}"]), patients
-            )
-            estimates[f"{name}_commonest"] = bootstrap(mean_of(read == read.mode()[0]), patients)
+            estimates[f"{name}_agreement"] = share(read == rows.loc[read.index, f"predicted_{name}"], patients)
+            estimates[f"{name}_commonest"] = share(read == read.mode()[0], patients)
     return estimates
 
 
@@ -74,11 +71,11 @@ def appraise_outlines(marks: pd.DataFrame) -> dict[str, Estimate]:
 
 
 def appraise_site(marks: pd.DataFrame) -> dict[str, Estimate]:
-    """What a model that had learned only where, or how, an image was taken would reach."""
+    """The most that a model could reach on these marks from where, or how, each image was taken."""
     estimates = {}
     for column in SITE:
         if column in marks and marks[column].nunique(dropna=False) > 1:
-            rates = rate_by_category(marks[column].astype(str), malignant(marks), marks["fold"])
+            rates = malignant(marks).groupby(subgroups(marks[column])).transform("mean")
             estimates[f"auc_of_{column}"] = auc(malignant(marks), rates, marks["group"])
     return estimates
 

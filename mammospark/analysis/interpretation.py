@@ -49,7 +49,7 @@ class Interpreter:
 
     @classmethod
     def fit(cls, recipe: Recipe, marks: pd.DataFrame, features: pd.DataFrame) -> Interpreter:
-        """`marks` has a row for each row of `features`: mark_id, group, lesion, lesion_type, pathology, shape, margin."""
+        """`marks` has, for each row of `features`: mark_id, group, lesion, lesion_type, pathology, shape, margin."""
         learner, cases = learner_for(recipe), cases_of(marks, features)
         diagnosis = learner.fit(cases)
         scaler, rows = diagnosis.classifier.scaler, learner.training_rows(cases)

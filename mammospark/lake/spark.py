@@ -18,8 +18,10 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from mammospark.lake import tables, views
 from mammospark.lake.store import Store
 
-_REUSED = ("images", "marks", "pictures")
+_REUSED = ("statements", "images", "marks", "pictures", "marked")
 """Views that most plans name several times."""
+SMALL = 50_000
+"""Up to this many rows the driver runs their SQL itself, in less time than Spark takes to plan it."""
 
 
 class Lake(Store):
@@ -43,22 +45,42 @@ class Lake(Store):
     def __getitem__(self, name: str) -> DataFrame:
         """One of `views.VIEWS`: the current rows."""
         if name not in self._views:
-            view = (
-                self.stored(name.removeprefix("stored_")) if name.startswith("stored_") else self.sql(views.VIEWS[name])
-            )
-            self._views[name] = view.cache() if name in _REUSED else view
+            self._views[name] = self._view(name)
         return self._views[name]
+
+    def _view(self, name: str) -> DataFrame:
+        if name.startswith("stored_"):
+            return self.stored(name.removeprefix("stored_"))
+        if name not in _REUSED:
+            return self.sql(views.VIEWS[name])
+        if self._is_small():
+            return self.from_arrow(super().table_of(f"SELECT * FROM {{{name}}}"))
+        return self.pinned(self.sql(views.VIEWS[name]))
+
+    def _is_small(self) -> bool:
+        return all(self.snapshots[table].count() <= SMALL for table in ("files", "frames", "entries", "marks"))
+
+    def table_of(self, sql: str) -> pa.Table:
+        return super().table_of(sql) if self._is_small() else self.sql(sql).toArrow()
+
+    def pinned(self, rows: DataFrame) -> DataFrame:
+        """Computed once. On one machine the plan is dropped too, as planning then costs more than the work.
+
+        A cluster keeps it, to compute again what a lost executor held.
+        """
+        return rows.localCheckpoint(eager=False) if self.spark.sparkContext.master.startswith("local") else rows.cache()
 
     def sql(self, sql: str) -> DataFrame:
         frames: dict[str, Any] = {name: self[name] for name in views.named_in(sql)}
         return self.spark.sql(views.for_spark(sql), **frames)
 
     def from_rows(self, rows: list[dict[str, Any]], schema: pa.Schema) -> DataFrame:
-        if not rows:
-            # Unlike an empty collection, this is known to be empty when Spark plans, and starts no task.
-            typed = [F.lit(None).cast(field.dataType).alias(field.name) for field in from_arrow_schema(schema)]
-            return self.spark.range(0).select(typed).where(F.lit(False))
-        return self.spark.createDataFrame(pa.Table.from_pylist(rows, schema))
+        return self.from_arrow(pa.Table.from_pylist(rows, schema))
+
+    def from_arrow(self, rows: pa.Table) -> DataFrame:
+        plain = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}
+        schema = pa.schema({field.name: plain.get(field.type, field.type) for field in rows.schema})
+        return self.spark.createDataFrame(rows.cast(schema).combine_chunks())
 
     def add(self, table: str, rows: DataFrame) -> list[str | None]:
         """Spark writes the files and delta-rs commits them. Returns the `reason` of each new row."""
@@ -79,11 +101,10 @@ class Lake(Store):
         self._forget(f"stored_{table}")
 
     def _forget(self, name: str) -> None:
-        view = self._views.pop(name, None)
-        if view is not None and name in _REUSED:
-            view.unpersist()
-        for other in [other for other in self._views if name in views.named_in(views.VIEWS.get(other, ""))]:
-            self._forget(other)
+        for other in [other for other in self._views if name in views.built_on(other)]:
+            view = self._views.pop(other)
+            if other in _REUSED:
+                view.unpersist()
 
     def close(self) -> None:
         for name in _REUSED:

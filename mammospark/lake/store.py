@@ -98,11 +98,14 @@ class Store:
         return ds.dataset(self.files(table), tables.schema(table)).to_table(filter=condition).sort_by("revision")
 
     def query(self, sql: str) -> list[dict[str, Any]]:
-        """SQL on tables and views, named as `{view}`, in this process."""
+        """SQL on tables and views, named as `{view}`."""
+        return self.table_of(sql).to_pylist()
+
+    def table_of(self, sql: str) -> pa.Table:
         engine = QueryBuilder()
         for name in tables.COLUMNS:
             engine.register(f"stored_{name}", self.snapshots[name])
-        return pa.table(engine.execute(views.standalone(sql)).read_all()).to_pylist()
+        return pa.table(engine.execute(views.standalone(sql)).read_all())
 
     def use(self, **method: Any) -> None:
         """Note the recipe or model that a job is about to use, unless it was the last one too."""

@@ -161,6 +161,11 @@ def named_in(sql: str) -> list[str]:
     return list(dict.fromkeys(re.findall(r"\{(\w+)\}", sql)))
 
 
+def built_on(name: str) -> set[str]:
+    """A view, and every view and table beneath it."""
+    return {name}.union(*map(built_on, named_in(VIEWS.get(name, ""))))
+
+
 def _spelled(sql: str, dialect: dict[str, str]) -> str:
     for aggregate, spelling in dialect.items():
         sql = re.sub(rf"{aggregate}\(([\w`]+)\)", spelling, sql)
@@ -173,5 +178,6 @@ def for_spark(sql: str) -> str:
 
 def standalone(sql: str) -> str:
     """For delta-rs: the query, with the views as common table expressions."""
-    expressions = ", ".join(f"{name} AS ({view})" for name, view in VIEWS.items())
+    needed = set().union(*map(built_on, named_in(sql)))
+    expressions = ", ".join(f"{name} AS ({view})" for name, view in VIEWS.items() if name in needed)
     return re.sub(r"\{(\w+)\}", r"\1", _spelled(f"WITH {expressions} {sql}", _DELTA))

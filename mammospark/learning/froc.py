@@ -50,7 +50,8 @@ class Froc:
 
     def sensitivity(self, rate: float) -> Estimate:
         """The share found at the lowest threshold that gives no more than `rate` false marks per image."""
-        return bootstrap(partial(self._found, rate), self.patients)
+        marked = {patient for patient, marks in zip(self.patients, self.marks, strict=True) if marks}
+        return bootstrap(partial(self._found, rate), self.patients, len(marked))
 
     def _found(self, rate: float, weights: Weights) -> float:
         false, found = self.curve(weights)

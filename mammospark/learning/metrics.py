@@ -36,12 +36,22 @@ class Estimate:
         return format(self)
 
 
-def bootstrap(statistic: Statistic, patients: ArrayLike) -> Estimate:
-    """The percentile interval. A patient's rows are drawn together, since they are not independent."""
+def bootstrap(statistic: Statistic, patients: ArrayLike, trials: int = 0) -> Estimate:
+    """The percentile interval. A patient's rows are drawn together, since they are not independent.
+
+    Resampling a share of 0 or 1 gives no width at all. Given the number of patients that the share rests on as
+    `trials`, the exact binomial bound takes its place.
+
+    >>> f"{bootstrap(mean_of([1] * 10), range(10), trials=10)}"
+    '1.000 (0.692 to 1.000)'
+    """
     names, patient = np.unique(np.asarray(patients), return_inverse=True)
     value = statistic(np.ones(len(patient)))
     if np.isnan(value):
         return Estimate(np.nan, np.nan, np.nan)
+    if trials and value in (0, 1):
+        bound = 0.025 ** (1 / trials)
+        return Estimate(1.0, bound, 1.0) if value else Estimate(0.0, 0.0, 1 - bound)
     random = np.random.default_rng(0)
     draws = (np.bincount(random.integers(len(names), size=len(names)), minlength=len(names)) for _ in range(RESAMPLES))
     low, high = np.nanpercentile([statistic(drawn[patient].astype(float)) for drawn in draws], [2.5, 97.5])
@@ -93,7 +103,16 @@ def specificity_at(sensitivity: float, malignant: ArrayLike, scores: ArrayLike) 
 
 
 def auc(malignant: ArrayLike, scores: ArrayLike, patients: ArrayLike) -> Estimate:
-    return bootstrap(auc_of(malignant, scores), patients)
+    truth = np.asarray(malignant, bool)
+    return bootstrap(auc_of(truth, scores), patients, min(_counted(patients, truth), _counted(patients, ~truth)))
+
+
+def share(holds: ArrayLike, patients: ArrayLike, among: ArrayLike = True) -> Estimate:
+    return bootstrap(mean_of(holds, among), patients, _counted(patients, among))
+
+
+def _counted(patients: ArrayLike, among: ArrayLike) -> int:
+    return len(np.unique(np.asarray(patients)[np.broadcast_to(np.asarray(among, bool), np.shape(patients))]))
 
 
 def auc_difference(malignant: ArrayLike, first: ArrayLike, second: ArrayLike, patients: ArrayLike) -> Estimate:
@@ -108,18 +127,17 @@ def diagnostic_metrics(
     """Ranking, calibration, and the results at a threshold that was set beforehand (`flagged`)."""
     truth, p, called = np.asarray(malignant, bool), np.asarray(p_malignant, float), np.asarray(flagged, bool)
     odds = log_odds(p)
-    statistics: dict[str, Statistic] = {
-        "auc": auc_of(truth, p),
-        "sensitivity": mean_of(called, among=truth),
-        "specificity": mean_of(~called, among=~truth),
-        "ppv": mean_of(truth, among=called),
-        "npv": mean_of(~truth, among=~called),
-        "biopsies_avoided_at_98": specificity_at(0.98, truth, p),
-        "brier": mean_of((p - truth) ** 2),
-        "calibration_slope": lambda weights: _calibration_slope(odds, truth, weights),
-        "observed_to_expected": lambda weights: ratio(weights @ truth, weights @ p),
+    return {
+        "auc": auc(truth, p, patients),
+        "sensitivity": share(called, patients, among=truth),
+        "specificity": share(~called, patients, among=~truth),
+        "ppv": share(truth, patients, among=called),
+        "npv": share(~truth, patients, among=~called),
+        "biopsies_avoided_at_98": bootstrap(specificity_at(0.98, truth, p), patients, _counted(patients, ~truth)),
+        "brier": bootstrap(mean_of((p - truth) ** 2), patients),
+        "calibration_slope": bootstrap(lambda weights: _calibration_slope(odds, truth, weights), patients),
+        "observed_to_expected": bootstrap(lambda weights: ratio(weights @ truth, weights @ p), patients),
     }
-    return {name: bootstrap(statistic, patients) for name, statistic in statistics.items()}
 
 
 def _calibration_slope(odds: Weights, truth: NDArray[np.bool_], weights: Weights) -> float:

@@ -46,15 +46,3 @@ def out_of_fold(learner: Learner, cases: Cases, folds: NDArray[np.int64] | None 
     held_out = (folds == fold for fold in np.unique(folds))
     parts = [predictions(learner.fit(cases[~held]), features[held], cases.lesions[held]) for held in held_out]
     return pd.concat(parts).sort_index()
-
-
-def rate_by_category(categories: ArrayLike, malignant: ArrayLike, folds: ArrayLike) -> NDArray[np.float64]:
-    """What a model could score from a category alone, such as the device: its share of cancers in the other folds."""
-    rows = pd.DataFrame({"category": np.asarray(categories), "malignant": np.asarray(malignant, float)})
-    scores = np.zeros(len(rows))
-    for fold in np.unique(np.asarray(folds)):
-        held = np.asarray(folds) == fold
-        # Relative to the folds' own prevalence, which would otherwise rank the folds and bias the AUC downwards.
-        rates = rows[~held].groupby("category")["malignant"].mean() - rows["malignant"][~held].mean()
-        scores[held] = rows["category"][held].map(rates).fillna(0).round(12)
-    return scores

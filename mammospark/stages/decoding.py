@@ -27,7 +27,7 @@ _PLACES = {"places": pa.list_(pa.struct({"file": pa.string(), "row_group": pa.in
 def decode_files(folder: Path) -> Stage:
     """Rows of `files`, with the `places` in `folder` of each frame's tiles.
 
-    The task writes the tiles itself: sent through the JVM they would cost a fifth of the throughput and twice the memory.
+    The task writes the tiles itself: sent through the JVM they cost a fifth of the speed and twice the memory.
     """
 
     def run(rows: Iterator[Row]) -> Iterator[Row]:

@@ -23,7 +23,7 @@ from mammospark.records import InputError
 
 
 def tracking_uri() -> str:
-    """MLflow's convention, made explicit: it would otherwise hold on to the first working folder, or to an old `mlruns`."""
+    """MLflow's convention, spelled out: it would hold on to the first working folder, or to an old `mlruns`."""
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{Path.cwd() / 'mlflow.db'}"
 
 

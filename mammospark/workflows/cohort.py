@@ -53,7 +53,7 @@ def selected(lake: Lake, where: str | None, columns: Sequence[str] = (), unmarke
 
 
 def grouped(rows: pd.DataFrame) -> pd.DataFrame:
-    """One row for each mark or bare frame, with its `group`: the patient, joined with any who share an image with her."""
+    """One row for each mark or bare frame, with its `group`: the patient, and any who share an image with her."""
     distinct = rows.drop_duplicates(["picture", "mark_id"])
     nameless = distinct[distinct["patient_id"].isna()]
     if len(nameless):

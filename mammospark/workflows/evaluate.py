@@ -85,7 +85,7 @@ def _scored_marks(
 def _report_detection(
     summary: Summary, registered: RegisteredModel, rows: pd.DataFrame, detected: pd.DataFrame
 ) -> None:
-    """Only an image with marks, or said to be normal, can tell a false mark. One that failed counts as searched in vain."""
+    """Only a marked or a normal image can tell a false mark. One that failed counts as searched in vain."""
     rows = rows[rows["mark_id"].notna() | (rows["pathology"] == "normal")]
     for kind in sorted({detector.method.module.LESION_TYPE for detector in registered.model.recipe.detectors}):
         detections = dict(list(detected[detected["lesion_type"] == kind].groupby(["source", "frame"])))

@@ -46,7 +46,7 @@ class Job:
         self, label: str, todo: DataFrame, key: str, work: Callable[[DataFrame, Accumulator[int]], None]
     ) -> None:
         """Share the rows out by `key`, and have `work` commit each batch."""
-        todo, cores = todo.cache(), self.lake.spark.sparkContext.defaultParallelism
+        todo, cores = self.lake.pinned(todo), self.lake.spark.sparkContext.defaultParallelism
         try:
             total = todo.count()
             if not total:
@@ -99,7 +99,7 @@ class Job:
 
 
 def _served(context: SparkContext) -> Path:
-    """Executors fetch an archive when they first need it, so it must last as long as the session, whose folder this is."""
+    """The session's own folder: executors fetch an archive when they first need it, at any time."""
     return Path(context._temp_dir)
 
 

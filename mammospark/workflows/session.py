@@ -39,6 +39,9 @@ def _for_one_machine() -> dict[str, str]:
         "spark.sql.constraintPropagation.enabled": "false",
         "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",
         "spark.sql.artifact.isolation.enabled": "false",
+        "spark.sql.maxPlanStringLength": "1000",
+        "spark.sql.ui.explainMode": "simple",
+        "spark.python.sql.dataFrameDebugging.enabled": "false",
         "spark.ui.enabled": "false",
         "spark.driver.host": "127.0.0.1",
     }

@@ -17,7 +17,7 @@ def status(folder: str | Path) -> Summary:
     rows = [
         [
             row["modality"],
-            f"{counted(row['images'], 'image')} in {counted(row['files'], 'file')}, {counted(row['patients'], 'patient')}",
+            ", ".join(counted(row[f"{noun}s"], noun) for noun in ("image", "file", "patient")),
         ]
         for row in images
     ] or [["images", "none"]]

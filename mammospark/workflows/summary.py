@@ -52,7 +52,7 @@ class Tally:
         return self.reasons.most_common(1)[0][0]
 
     def report(self, summary: Summary, noun: str, fatal: bool = True) -> None:
-        """At least ten rejects that are over half of what was tried point to a mistake, and not to a few bad files."""
+        """Ten or more rejects that are over half of what was tried point to a mistake, not to a few bad files."""
         if self.rejected:
             summary.say(
                 f"Rejected {counted(self.rejected, noun)}{', most often' if self.rejected > 1 else ''}: {self.commonest}"
