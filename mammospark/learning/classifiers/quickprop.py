@@ -17,15 +17,15 @@ from scipy.special import expit
 from mammospark.learning.binary import BinaryClassifier
 
 VERSION = 1
+# A few clean descriptors want little decay, and many noisy image features want much.
+GRID = {"decay": [0.3, 3.0, 10.0]}
 GROWTH_LIMIT = 1.75
 
 Floats = NDArray[np.float64]
 
 
-def classifier(
-    *, hidden: Annotated[int, Ge(1)] = 6, decay: Annotated[float, Ge(0)] = 3.0, epochs: Annotated[int, Ge(1)] = 200
-) -> QuickpropClassifier:
-    return QuickpropClassifier(hidden=hidden, decay=decay, epochs=epochs)
+def classifier(*, hidden: Annotated[int, Ge(1)] = 6, epochs: Annotated[int, Ge(1)] = 200) -> QuickpropClassifier:
+    return QuickpropClassifier(hidden=hidden, epochs=epochs)
 
 
 class QuickpropClassifier(BinaryClassifier):

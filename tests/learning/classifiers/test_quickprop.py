@@ -33,7 +33,7 @@ def test_the_slopes_are_those_of_the_error():
 def test_it_learns_exclusive_or():
     points = np.random.default_rng(0).normal(size=(600, 2))
     odd = (points > 0).sum(axis=1) == 1
-    assert classifier(decay=0.1).fit(points[:300], odd[:300]).score(points[300:], odd[300:]) > 0.9
+    assert QuickpropClassifier(decay=0.1).fit(points[:300], odd[:300]).score(points[300:], odd[300:]) > 0.9
 
 
 @pytest.mark.parametrize("columns", [5, 60])
