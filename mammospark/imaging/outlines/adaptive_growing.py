@@ -16,7 +16,7 @@ from annotated_types import Ge, Le
 from numpy.typing import NDArray
 
 from mammospark.imaging.growth import filled
-from mammospark.imaging.rays import enclosed
+from mammospark.imaging.marks import inscribed_ellipse
 from mammospark.records import Grey, Mask, Patch
 
 VERSION = 1
@@ -37,7 +37,7 @@ def outline(
     box = patch.box
     region = box.grown(round(surround * box.width), round(surround * box.height)).clipped(patch.pixels.shape)
     pixels = patch.pixels[region.slices] * np.float32(patch.polarity)
-    ellipse = enclosed(np.ones(1), patch)
+    ellipse = inscribed_ellipse(patch.box, patch.pixels.shape)
     side = blocks if unit == "pixels" else max(round(max(pixels.shape) / blocks), 2)
     start = seed(pixels, ellipse[region.slices], side)
     mask = np.zeros_like(ellipse)

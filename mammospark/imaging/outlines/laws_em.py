@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from mammospark.imaging import laws
 from mammospark.imaging.growth import filled
+from mammospark.imaging.marks import inscribed_ellipse
 from mammospark.imaging.mixture import second_class_posterior
-from mammospark.imaging.rays import enclosed
 from mammospark.records import Box, Grey, Mask, Patch
 
 VERSION = 1
@@ -47,7 +47,7 @@ def outline(
     The region of interest is the box with `surround` times its size added on each side. EM stops when the log
     likelihood rises by less than the share `tolerance`. Where no two classes are found, the outline is the ellipse.
     """
-    box, ellipse = patch.box, enclosed(np.ones(1), patch)
+    box, ellipse = patch.box, inscribed_ellipse(patch.box, patch.pixels.shape)
     region = box.grown(round(surround * box.width), round(surround * box.height)).clipped(ellipse.shape)
     inside = ellipse[region.slices].ravel()
     points = pixel_features(patch.pixels, region, variant)
