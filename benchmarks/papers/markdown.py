@@ -11,11 +11,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
-def interval(value: float, low: float, high: float, *, digits: int = 2) -> str:
-    """A figure with its interval, as 0.75 (0.71 to 0.79)."""
-    return f"{value:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
-
-
 def paragraph(text: str) -> str:
     """Prose, wrapped after its figures have been filled in."""
     return textwrap.fill(" ".join(text.split()), 120, break_on_hyphens=False, break_long_words=False)

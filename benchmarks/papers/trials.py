@@ -9,14 +9,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
+from mammospark.analysis.interpretation import learner_for
 from mammospark.analysis.measuring import measure
 from mammospark.analysis.recipe import Recipe
 from mammospark.formats.images import read_image, read_mask
 from mammospark.formats.manifest import ManifestRow, read_manifest
 from mammospark.learning import metrics
-from mammospark.learning.diagnosis import Cases, Learner
+from mammospark.learning.diagnosis import Cases, Classifier
 from mammospark.learning.validation import out_of_fold
 from mammospark.records import Frame, Mark, Spacing
 
@@ -65,9 +66,22 @@ def as_cases(masses: Sequence[Mass], features: list[dict[str, float]]) -> Cases:
 
 def by_patient(recipe: Recipe, cases: Cases) -> pd.DataFrame:
     """`p_malignant`, `lesion_p_malignant` and `flagged`, from five folds of patients with everything fitted inside."""
-    grid = getattr(recipe.classifier.method.module, "GRID", {})
-    strongest = recipe.strongest() if recipe.unit == "lesion" else None
-    return out_of_fold(Learner(recipe.classifier(), grid, recipe.sensitivity, strongest), cases)
+    return out_of_fold(learner_for(recipe), cases)
+
+
+def draw(cases: Cases, counts: dict[bool, int]) -> NDArray[np.intp]:
+    """Rows at random, one for each patient: so many benign (False), and so many malignant (True)."""
+    order = np.random.default_rng(0).permutation(len(cases.patients))
+    order = order[~pd.Series(cases.patients[order]).duplicated().to_numpy()]
+    return np.concatenate([order[cases.malignant[order] == label][:count] for label, count in counts.items()])
+
+
+def held_out_scores(estimator: object, cases: Cases, folds: NDArray[np.intp]) -> NDArray[np.float64]:
+    """For a paper's own protocol: the estimator's raw scores, with the scaling fitted inside each fold."""
+    scores = np.zeros(len(folds))
+    for held in (folds == fold for fold in np.unique(folds)):
+        scores[held] = Classifier.fit(estimator, cases[~held])(cases.features[held])
+    return scores
 
 
 def auc(cases: Cases, scores: ArrayLike) -> str:
