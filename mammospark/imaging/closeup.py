@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from mammospark.imaging.tone import levelled
 from mammospark.records import Feature, Grey, Mask, Patch
 
-RADIUS = 28
+RADIUS = 36
 """Pixels in the radius of a disc with the lesion's area."""
-SIDE = 5 * RADIUS
+SIDE = 160
 ZONES = {
     "core": "in the lesion's core",
     "rim": "in the lesion's rim",
@@ -26,24 +26,43 @@ ZONES = {
     "near": "in the tissue next to the lesion",
     "far": "in the tissue half a radius to one radius from the lesion",
 }
-SCALES = {"fine": 1.0, "medium": 2.0, "coarse": 4.0}
+SCALES = {"finest": 0.7, "fine": 1.4, "medium": 2.8, "coarse": 5.6}
 """Widths of the Gaussians that set the size of detail, in the close-up's pixels."""
 TINY = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
 class Detail:
-    """First and second derivatives at one scale, in brightness per scale length."""
+    """Edges and lines at one scale, in brightness per scale length.
+
+    A line's direction is kept as the cosine and sine of twice its angle, times its strength, so that directions can be
+    averaged: a level line is (+, 0) and an upright one is (-, 0), whether it is bright or dark.
+    """
 
     x: Grey
     y: Grey
-    xx: Grey
-    xy: Grey
-    yy: Grey
+    slope: Grey
+    laplacian: Grey
+    line: tuple[Grey, Grey]
+    line_strength: Grey
+    grain: tuple[Grey, Grey]
+    """The mean direction of the lines nearby; its length is 1 where all are parallel."""
+
+    @classmethod
+    def of(cls, pixels: Grey, sigma: float) -> Detail:
+        x, y = _gradient(blurred(pixels, sigma), sigma)
+        (xx, xy), (_, yy) = _gradient(x, sigma), _gradient(y, sigma)
+        laplacian = xx + yy
+        sign = np.sign(laplacian)
+        line = sign * (yy - xx), sign * -2 * xy
+        strength = np.sqrt(line[0] ** 2 + line[1] ** 2) + 1e-6
+        width = 2 * round(3 * sigma) + 1
+        cosine, sine, total = (cv2.blur(cv2.blur(part, (width, width)), (width, width)) for part in (*line, strength))
+        return cls(x, y, np.sqrt(x * x + y * y) + 1e-6, laplacian, line, strength, (cosine / total, sine / total))
 
     @cached_property
-    def slope(self) -> Grey:
-        return np.sqrt(self.x * self.x + self.y * self.y)
+    def order(self) -> Grey:
+        return np.sqrt(self.grain[0] ** 2 + self.grain[1] ** 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +82,7 @@ class Closeup:
     @cached_property
     def outward(self) -> tuple[Grey, Grey]:
         """The x and y of unit vectors that point away from the lesion, smoothed over the outline's small bends."""
-        x, y = _gradient(_blurred(self.distance, 3.0), 1.0)
+        x, y = _gradient(blurred(self.distance, RADIUS / 9), 1.0)
         length = np.sqrt(x * x + y * y) + 1e-6
         return x / length, y / length
 
@@ -78,11 +97,7 @@ class Closeup:
 
     @cached_property
     def details(self) -> dict[str, Detail]:
-        details = {}
-        for name, sigma in SCALES.items():
-            x, y = _gradient(_blurred(self.pixels, sigma), sigma)
-            details[name] = Detail(x, y, *_gradient(x, sigma), _gradient(y, sigma)[1])
-        return details
+        return {name: Detail.of(self.pixels, sigma) for name, sigma in SCALES.items()}
 
     @cached_property
     def _zone_weights(self) -> Grey:
@@ -111,22 +126,23 @@ def _closeup(patch: Patch, packed: bytes) -> Closeup:
     moments = cv2.moments(mask, binaryImage=True)
     area = max(moments["m00"], 1.0)
     step = np.sqrt(area / np.pi) / RADIUS
-    corner = np.array([moments["m10"], moments["m01"]]) / area - step * (SIDE - 1) / 2
-    to_patch = np.c_[step * np.eye(2), corner]
-
-    def resampled(pixels: Grey, border: int) -> Grey:
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return np.asarray(cv2.warpAffine(pixels, to_patch, (SIDE, SIDE), flags=flags, borderMode=border), np.float32)
-
-    def smooth(pixels: Grey) -> Grey:
-        return _blurred(pixels, 0.5 * np.sqrt(step**2 - 1)) if step > 1.05 else pixels
-
-    pixels = resampled(smooth(patch.pixels), cv2.BORDER_REFLECT)
-    cover = resampled(smooth(mask.astype(np.float32)), cv2.BORDER_CONSTANT)
-    seen = resampled(np.ones_like(patch.pixels), cv2.BORDER_CONSTANT) > 0.5
+    centre = moments["m10"] / area, moments["m01"] / area
+    pixels = window(patch.pixels, centre, step, SIDE)
+    cover = window(mask.astype(np.float32), centre, step, SIDE, cv2.BORDER_CONSTANT)
+    x, y = (np.round(middle + step * (np.arange(SIDE) - (SIDE - 1) / 2)) for middle in centre)
+    seen = np.outer((y >= 0) & (y < mask.shape[0]), (x >= 0) & (x < mask.shape[1]))
     offsets = (np.arange(SIDE) - (SIDE - 1) / 2) ** 2
     reference = pixels[seen & (offsets[:, None] + offsets < (2 * RADIUS) ** 2)]
     return Closeup(levelled(pixels, reference if reference.size else pixels), cover, seen, patch.polarity)
+
+
+def window(pixels: Grey, centre: tuple[float, float], step: float, side: int, border: int = cv2.BORDER_REFLECT) -> Grey:
+    """A square of `side` samples, `step` pixels apart, round (x, y). It is smoothed where it would alias."""
+    if step > 1.05:
+        pixels = blurred(pixels, 0.5 * np.sqrt(step**2 - 1))
+    to_source = np.c_[step * np.eye(2), np.array(centre) - step * (side - 1) / 2]
+    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    return np.asarray(cv2.warpAffine(pixels, to_source, (side, side), flags=flags, borderMode=border), np.float32)
 
 
 def _signed_distance(cover: Grey) -> Grey:
@@ -135,13 +151,23 @@ def _signed_distance(cover: Grey) -> Grey:
     return np.asarray((height - depth + inside - 0.5) / RADIUS, np.float32)
 
 
-def _blurred(pixels: Grey, sigma: float) -> Grey:
+def blurred(pixels: Grey, sigma: float) -> Grey:
     return np.asarray(cv2.GaussianBlur(pixels, (0, 0), sigma), np.float32)
 
 
 def _gradient(pixels: Grey, length: float) -> tuple[Grey, Grey]:
     x, y = (cv2.Sobel(pixels, cv2.CV_32F, dx, 1 - dx, scale=length / 8) for dx in (1, 0))
     return np.asarray(x, np.float32), np.asarray(y, np.float32)
+
+
+def in_each_zone_and_scale(**measures: tuple[str, str]) -> tuple[Feature, ...]:
+    """Features by scale, then measure, then zone, from each measure's unit and a definition with {scale} and {where}."""
+    return tuple(
+        Feature(f"{name}_{scale}_{zone}", unit, text.format(scale=scale.replace("finest", "very fine"), where=where))
+        for scale in SCALES
+        for name, (unit, text) in measures.items()
+        for zone, where in ZONES.items()
+    )
 
 
 def named(features: Iterable[Feature], values: Iterable[float]) -> dict[str, float]:

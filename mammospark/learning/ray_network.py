@@ -19,11 +19,12 @@ Weights = dict[str, Floats]
 
 RAYS = 48
 RADII = np.linspace(0.1, 1.55, 34, dtype=np.float32)
-FILTERS, WIDTH = 12, 64
+FILTERS, WIDTH = 16, 40
 WINDOW = (3, 6)
-GAPS = (1, 3, 9)
+GAPS = (1, 2, 4, 8, 16)
 STOPS = (len(RADII) - WINDOW[1]) // 2 + 1
-RATE = 6e-3
+RATE = 0.02
+DECAY = 0.05
 
 
 def initial(random: np.random.Generator) -> Weights:
@@ -84,16 +85,29 @@ def forward(weights: Weights, rays: Floats) -> tuple[Floats, Callable[[Floats], 
 
 
 def trained(batch: Callable[[], tuple[Floats, Floats]], steps: int, random: np.random.Generator) -> Weights:
-    """Weights after `steps` of Adam on the absolute error in radius; `batch` gives rays and their true radii."""
+    """Weights after `steps` on the absolute error in area; `batch` gives rays and their true radii.
+
+    Matrices step along their orthogonalised momentum (Muon; Jordan et al. 2024), which needs fewer steps than Adam.
+    """
     weights = initial(random)
-    mean = {name: np.zeros_like(value) for name, value in weights.items()}
-    square = {name: np.zeros_like(value) for name, value in weights.items()}
-    for step in range(1, steps + 1):
+    momentum = {name: np.zeros_like(value) for name, value in weights.items()}
+    for step in range(steps):
         rays, truth = batch()
         radii, backward = forward(weights, rays)
-        rate = RATE * min(step / 30, 1 - (step - 1) / steps)
-        for name, slope in backward(np.clip((radii - truth) / 0.02, -1, 1)).items():
-            mean[name] += 0.1 * (slope - mean[name])
-            square[name] += 0.01 * (slope * slope - square[name])
-            weights[name] -= rate * mean[name] / (np.sqrt(square[name] / (1 - 0.99**step)) + 1e-6)
+        rate = RATE * min((step + 1) / 10, 1 - step / steps)
+        shares = radii / np.mean(truth * truth + 1e-3, axis=1, keepdims=True)
+        for name, slope in backward(np.clip((radii - truth) / 0.02, -1, 1) * shares).items():
+            momentum[name] = 0.9 * momentum[name] + slope
+            ahead = slope + 0.9 * momentum[name]
+            ahead /= np.linalg.norm(ahead) + 1e-12
+            weights[name] *= 1 - DECAY * rate
+            weights[name] -= rate * (_orthogonalised(ahead) if ahead.ndim == 2 else ahead)
     return weights
+
+
+def _orthogonalised(matrix: Floats) -> Floats:
+    """A tall matrix of norm 1 with its singular values pushed towards 1, by Newton-Schulz iteration."""
+    for _ in range(4):
+        gram = matrix.T @ matrix
+        matrix = 3.4445 * matrix + matrix @ (2.0315 * gram @ gram - 4.775 * gram)
+    return matrix

@@ -1,4 +1,4 @@
-"""Size, orientation, irregularity and lobulation of the outline."""
+"""Orientation, irregularity and lobulation of the outline."""
 
 from __future__ import annotations
 
@@ -12,8 +12,6 @@ VERSION = 1
 
 _LOBES = {"few": (3, 4), "several": (5, 8), "many": (9, 16)}
 FEATURES = (
-    Feature("diameter_mm", "mm", "Diameter of a disc with the lesion's area."),
-    Feature("log_length_mm", "ln mm", "The lesion's longest diameter, as a logarithm."),
     Feature("depth_to_width", "ratio", "Height over width on ultrasound; above 1 is taller than wide."),
     Feature("tilt", "0 to 1", "How far the long axis turns from the skin on ultrasound; 0 is parallel."),
     Feature("roundness", "ratio", "Short axis over long axis; 1 is round."),
@@ -34,9 +32,8 @@ def measure(patch: Patch, mask: Mask) -> dict[str, float]:
     contours, _ = cv2.findContours((cover >= 0.5).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     border = max(contours, key=cv2.contourArea, default=np.zeros((1, 1, 2), np.int32))
     moments = cv2.moments(border)
-    size = _size(patch, mask)
     if moments["m00"] < RADIUS:
-        return named(FEATURES, [*size, *[np.nan] * (len(FEATURES) - 2)])
+        return named(FEATURES, [np.nan] * len(FEATURES))
 
     area = moments["m00"]
     spread = np.array([[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]]) / area
@@ -53,7 +50,6 @@ def measure(patch: Patch, mask: Mask) -> dict[str, float]:
     return named(
         FEATURES,
         [
-            *size,
             *upright,
             np.sqrt(variances[0] / variances[1]),
             4 * np.pi * area / cv2.arcLength(border, True) ** 2,
@@ -63,13 +59,3 @@ def measure(patch: Patch, mask: Mask) -> dict[str, float]:
             *(np.linalg.norm(waves[low : high + 1]) for low, high in _LOBES.values()),
         ],
     )
-
-
-def _size(patch: Patch, mask: Mask) -> tuple[float, float]:
-    if patch.spacing is None or not mask.any():
-        return np.nan, np.nan
-    pitch = np.array([patch.spacing.column_mm, patch.spacing.row_mm])
-    contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    corners = cv2.convexHull(np.concatenate(contours))[:, 0] * pitch
-    length = np.linalg.norm(corners[:, None] - corners, axis=2).max() + pitch.mean()
-    return 2 * np.sqrt(np.count_nonzero(mask) * pitch.prod() / np.pi), np.log(length)

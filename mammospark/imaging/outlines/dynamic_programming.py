@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import cv2
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from mammospark.imaging.rays import enclosed, lesion_picture, unrolled
+from mammospark.imaging.closeup import blurred
+from mammospark.imaging.rays import directions, enclosed, lesion_picture, unrolled
 from mammospark.records import Grey, Mask, Patch
 
 VERSION = 1
@@ -15,20 +15,47 @@ VERSION = 1
 RAYS = 64
 RADII = np.linspace(0.03, 1.5, 50, dtype=np.float32)
 LONGEST_STEP = 4
+STIFFNESS = 0.2
+USUAL_RADIUS = {"US": 0.88, "MG": 0.82}
+"""Where the border mostly lies in a drawn box. People leave more room round a mass whose edge fades out."""
 
 
 def outline(patch: Patch) -> Mask:
-    """Polar dynamic programming, after Timp and Karssemeijer (2004)."""
-    rays = unrolled(cv2.GaussianBlur(lesion_picture(patch, patch.box), (0, 0), 1.0), RAYS, RADII)
-    rays /= rays.std() + 1e-6
-    edge = -np.gradient(rays, axis=1) * 3
-    cost = -edge + 4 * (RADII - 0.88) ** 2
-    return enclosed(RADII[cheapest_loop(cost.astype(np.float32), 0.1)], patch)
+    """Polar dynamic programming, with costs for the edge, the brightness and the expected size."""
+    return enclosed(radii(patch), patch)
+
+
+def radii(patch: Patch, count: int = RAYS) -> Grey:
+    """The outline as `count` radii from the box's centre."""
+    rays = unrolled(blurred(lesion_picture(patch, patch.box), 1.0), RAYS, RADII)
+    across, down = directions(RAYS)
+    outside = (RADII > 1.0) & (RADII < 1.3)
+    if patch.modality == "MG":
+        # The breast thins towards the skin, and that slope would pass for one side of the mass.
+        ring = rays[:, outside].mean(axis=1)
+        slope = 2 * (across * np.mean(ring * across) + down * np.mean(ring * down)) / RADII[outside].mean()
+        rays = rays - np.outer(slope, RADII)
+
+    edge = -np.gradient(rays, axis=1)
+    edge /= np.abs(edge).mean() + 1e-6
+    lesion, tissue = rays[:, RADII < 0.6].mean(), rays[:, outside].mean()
+    belonging = np.tanh((2 * rays - lesion - tissue) / (abs(lesion - tissue) + 0.2 * rays.std() + 1e-6))
+    beyond_box = np.maximum(RADII - 1 / np.maximum(np.abs(across), np.abs(down))[:, None], 0)
+    expected = 10 * (RADII - USUAL_RADIUS[str(patch.modality)]) ** 2 + 120 * beyond_box**2
+    cost = (expected - edge - 0.15 * np.cumsum(belonging, axis=1)).astype(np.float32)
+
+    path = RADII[cheapest_loop(cost, STIFFNESS)]
+    path = (np.roll(path, 1) + 2 * path + np.roll(path, -1)) / 4
+    turns = [(np.arange(n) + 0.5) / n for n in (count, RAYS)]
+    return np.interp(*turns, path, period=1).astype(np.float32)
 
 
 @numba.njit(cache=True)
 def cheapest_loop(cost: Grey, stiffness: float) -> NDArray[np.int64]:
-    """One column for each row of `cost`, where rows wrap round and a step of n columns costs `stiffness` n^2."""
+    """One column for each row of `cost`, where rows wrap round and a step of n columns costs `stiffness` n^2.
+
+    The path runs three laps and the middle one is kept, which has forgotten both free ends and so closes on itself.
+    """
     rays, radii = cost.shape
     total = np.zeros(radii)
     came_from = np.zeros((3 * rays, radii), np.int64)

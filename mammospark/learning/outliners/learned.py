@@ -6,14 +6,17 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mammospark.imaging.outlines import dynamic_programming
 from mammospark.imaging.rays import enclosed, lesion_picture, squared, unrolled
 from mammospark.learning.ray_network import RADII, RAYS, Floats, Weights, forward, trained
 from mammospark.records import Box, InputError, Mask, Patch
 
 VERSION = 1
 
-BATCH = 12
-MOST_STEPS = 1200
+BATCH = 16
+MOST_STEPS = 1000
+HALF_TRUST = 30
+"""With this many examples, the network and the method that needs none have an equal say."""
 _FINE = np.arange(0.0125, 1.6, 0.025, dtype=np.float32)
 
 
@@ -34,19 +37,24 @@ def fit(examples: list[NDArray[np.uint8]]) -> Weights:
         seen = [_through_a_box(examples[index], random) for index in random.integers(len(examples), size=BATCH)]
         return np.stack([rays for rays, _ in seen]), np.stack([radii for _, radii in seen])
 
-    return trained(batch, min(MOST_STEPS, 100 + 3 * len(examples)), random)
+    weights = trained(batch, min(MOST_STEPS, 100 + 2 * len(examples)), random)
+    return weights | {"trust": np.array(len(examples) / (len(examples) + HALF_TRUST), np.float32)}
 
 
 def outline(patch: Patch, fitted: Weights) -> Mask:
-    """The mean of the outlines for the lesion and its mirror image."""
+    """The mean outline of the lesion and its mirror image, drawn towards the untrained one if masks were few."""
     rays = unrolled(lesion_picture(patch, patch.box), RAYS, RADII)
     radii, _ = forward(fitted, np.stack([rays, rays[::-1]]))
-    return enclosed((radii[0] + radii[1, ::-1]) / 2, patch)
+    learned, untrained = (radii[0] + radii[1, ::-1]) / 2, dynamic_programming.radii(patch, RAYS)
+    return enclosed(untrained + fitted["trust"] * (learned - untrained), patch)
 
 
 def _through_a_box(example: NDArray[np.uint8], random: np.random.Generator) -> tuple[Floats, Floats]:
-    """Rays and true radii from a random box: near the tight one, or with sides moved out by up to a quarter."""
-    picture, mask = example.astype(np.float32) / 255
+    """Rays and true radii from a random box: near the tight one, or with sides moved out by up to a fifth."""
+    picture, mask = example
     left, top, right, bottom = random.uniform(-0.06, 0.22, 4) * (1 if random.random() < 0.8 else 0.1)
     view = right - left, bottom - top, (1 + left + right) * random.choice([-1, 1]), 1 + top + bottom
-    return unrolled(picture, RAYS, RADII, view), unrolled(mask, RAYS, _FINE, view).sum(axis=1) * 0.025
+    rays = (unrolled(picture, RAYS, RADII, view) / 170) ** np.float32(np.exp(random.uniform(-0.3, 0.3)))
+    radii = unrolled(mask, RAYS, _FINE, view).sum(axis=1) * (0.025 / 255)
+    turned = np.arange(RAYS) - random.integers(-2, 3)
+    return rays[turned % RAYS], radii[turned % RAYS]
