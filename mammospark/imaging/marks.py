@@ -49,10 +49,12 @@ def _clipped(box: Box, shape: tuple[int, int]) -> Box:
 
 
 def on_background(frame: Frame, box: Box, overview: Grey) -> bool:
-    """Whether the box shows only the image's darkest level. Its rim counts too, since a cyst is black inside."""
-    brightest = np.percentile(frame.grey(box.grown(box.width // 8 + 1, box.height // 8 + 1).clipped(frame.shape)), 98)
+    """Whether the box shows nothing but an even, dark level. Its rim counts too, since a cyst is black inside."""
+    shown = frame.grey(box.grown(box.width // 8 + 1, box.height // 8 + 1).clipped(frame.shape))
+    middle, top = np.percentile(shown, [50, 98])
     dark, bright = float(np.percentile(overview[::4, ::4], 1)), float(overview.max())
-    return bool(bright == 0 or brightest < min(dark + 0.04 * (bright - dark), 0.15))
+    even = top - middle < 0.03 * (bright - dark)
+    return bool(bright == 0 or (even and top < min(dark + 0.1 * (bright - dark), 0.15)))
 
 
 def loosened(box: Box, shape: tuple[int, int], seed: int) -> Box:

@@ -78,7 +78,7 @@ class Lake(Store):
         return self.from_arrow(pa.Table.from_pylist(rows, schema))
 
     def from_arrow(self, rows: pa.Table) -> DataFrame:
-        plain = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}
+        plain = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary(), pa.uint64(): pa.int64()}
         schema = pa.schema({field.name: plain.get(field.type, field.type) for field in rows.schema})
         return self.spark.createDataFrame(rows.cast(schema).combine_chunks())
 

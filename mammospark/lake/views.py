@@ -58,8 +58,8 @@ _PICTURE = _key(
 )
 _POSITION = "coalesce(slice_position_mm, 0) + f.frame * coalesce(slice_distance_mm, 0)"
 _SLICE = _key(
-    "study",
-    "series_id",
+    "coalesce(study, manifest)",
+    "given_series",  # not the header's: scanners give each sweep a series of its own
     "laterality",
     f"CAST(round(({_POSITION}) * 100) AS BIGINT)",
     "CASE WHEN slice_distance_mm IS NULL THEN f.frame END",
@@ -92,7 +92,7 @@ VIEWS = {
             SELECT f.source, f.image_id, `rows`, `columns`, frames, greyscale, greyscale_id, {_FACTS},
                 CASE WHEN g.row_spacing_mm IS NOT NULL THEN 'manifest' WHEN f.row_spacing_mm IS NOT NULL
                     THEN spacing_source WHEN default_spacing_mm IS NOT NULL THEN '--spacing-mm' END AS spacing_source,
-                {_each("{0}", ABOUT_IMAGE)}, image_pathology, manifest
+                {_each("{0}", ABOUT_IMAGE)}, image_pathology, manifest, g.series_id AS given_series
             FROM {{files}} AS f LEFT JOIN {{given}} AS g ON f.source = g.source
             WHERE f.image_id IS NOT NULL
         ) AS merged""",

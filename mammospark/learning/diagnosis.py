@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -58,22 +58,27 @@ class Scaler:
 
 @dataclass(frozen=True)
 class Classifier:
-    """A scaler and the estimator behind it. Its scores rank, and are on no particular scale."""
+    """A scaler and the estimator behind it. Its scores rank, and are no probabilities."""
 
     scaler: Scaler
     estimator: Any
+    spread: float = 1.0
+    """Of its scores in training. A penalised model grows bolder with more cases, which would spoil a calibration
+    that was fitted on inner folds."""
 
     @classmethod
     def fit(cls, estimator: Any, cases: Cases) -> Classifier:
         scaler = Scaler.fit(cases.features)
         groups = {"groups": cases.patients} if has_fit_parameter(estimator, "groups") else {}
-        return cls(scaler, clone(estimator).fit(scaler(cases.features), cases.malignant.astype(int), **groups))
+        fitted = cls(scaler, clone(estimator).fit(scaler(cases.features), cases.malignant.astype(int), **groups))
+        probes = cases.features.iloc[:: max(len(cases.features) // 1000, 1)]
+        return replace(fitted, spread=float(fitted(probes).std()) or 1.0)
 
     def __call__(self, features: pd.DataFrame) -> Values:
         scaled = self.scaler(features)
         if hasattr(self.estimator, "decision_function"):
-            return np.asarray(self.estimator.decision_function(scaled), float)
-        return log_odds(self.estimator.predict_proba(scaled)[:, 1])
+            return np.asarray(self.estimator.decision_function(scaled), float) / self.spread
+        return log_odds(self.estimator.predict_proba(scaled)[:, 1]) / self.spread
 
 
 def combined(features: pd.DataFrame, groups: ArrayLike, strongest: dict[str, str]) -> pd.DataFrame:

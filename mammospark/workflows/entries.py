@@ -84,6 +84,8 @@ def _entry(row: ManifestRow, image: Row | None) -> tuple[Row, Row | None]:
     if image is None:
         return entry | {"reason": _MISSING}, None
     entry["image_id"] = image["image_id"]
+    if row.sweep is not None and row.sweep_offset_mm is None:
+        return entry | {"reason": f"the sweep {row.sweep} has no sweep_offset_mm, and so cannot be stitched"}, None
     if image["image_id"] is None or (row.box is None and row.mask is None):
         return entry, None
     if row.frame is None and image["frames"] > 1:

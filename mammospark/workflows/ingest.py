@@ -45,7 +45,7 @@ def ingest(
 
     tally = _read_files(job, {source: seen for source, seen in stamps.items() if seen}, modality, spacing_mm)
     summary = Summary()
-    unchanged = sum(map(bool, stamps.values())) - tally.done - tally.rejected
+    unchanged = sum(map(bool, stamps.values())) - tally.tried
     summary.say(f"Read {counted(tally.done, 'new file')}; {unchanged:,} were unchanged.", files_read=tally.done)
     rows = record_manifests(job, manifests, tally, summary) if manifests else Tally()
     summary.figures |= {"files_rejected": tally.rejected, "rows_rejected": rows.rejected}
@@ -105,7 +105,7 @@ def _read_files(job: Job, stamps: dict[str, Any], modality: str | None, spacing_
         lake.add_rows("files", new)
         tally.count(file["reason"] for file in new)
 
-    job.in_batches("Reading files", todo, "source", work)
+    tally.tried = job.in_batches("Reading files", todo, "source", work)
     return tally
 
 

@@ -44,18 +44,19 @@ class Job:
 
     def in_batches(
         self, label: str, todo: DataFrame, key: str, work: Callable[[DataFrame, Accumulator[int]], None]
-    ) -> None:
-        """Share the rows out by `key`, and have `work` commit each batch."""
+    ) -> int:
+        """Share the rows out by `key`, and have `work` commit each batch. Returns their number."""
         todo, cores = self.lake.pinned(todo), self.lake.spark.sparkContext.defaultParallelism
         try:
             total = todo.count()
             if not total:
-                return
+                return 0
             batches = -(-total // (BATCH_PER_CORE * cores))
             tasks = min(total, cores * (4 if total > 32 * cores else 1))
             with self._counting(label, total) as done:
                 for batch in range(batches):
                     work(todo.where(F.pmod(F.xxhash64(key), batches) == batch).repartition(tasks), done)
+            return total
         finally:
             todo.unpersist()
 
@@ -74,7 +75,7 @@ class Job:
                 lake.add(table, prepared()(batch, done).join(F.broadcast(repeated), ["inputs", "reason"], "anti"))
             )
 
-        self.in_batches(label, todo, "inputs", work)
+        tally.tried = self.in_batches(label, todo, "inputs", work)
         return tally
 
     def each(self, label: str, task: Callable[[int], Item], count: int) -> Sequence[Item]:
@@ -93,7 +94,7 @@ class Job:
         name, context = f"weights-{content_hash(weights)}", self.lake.spark.sparkContext
         if not any(name in archive for archive in context.listArchives):
             context.addArchive(
-                Path(shutil.make_archive(str(_served(context) / name), "tar", weights)).as_uri() + f"#{name}"
+                Path(shutil.make_archive(str(_served(context) / name), "zip", weights)).as_uri() + f"#{name}"
             )
         return name
 

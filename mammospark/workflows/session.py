@@ -44,6 +44,7 @@ def _for_one_machine() -> dict[str, str]:
         "spark.python.sql.dataFrameDebugging.enabled": "false",
         "spark.ui.enabled": "false",
         "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
     }
 
 
@@ -52,7 +53,10 @@ def _submitted() -> SparkSession:
     jvm = SparkContext._jvm
     assert jvm is not None
     given = jvm.org.apache.spark.SparkConf()
-    defaults = {"spark.ui.showConsoleProgress": "false", "spark.log.level": "OFF"}
+    # Before the context exists, as it logs while it starts. `spark.log.level` still overrides this.
+    jvm.org.apache.spark.util.Utils.initializeLogIfNecessary(False, True)
+    jvm.org.apache.spark.util.Utils.setLogLevel(jvm.org.apache.logging.log4j.Level.ERROR)
+    defaults = {"spark.ui.showConsoleProgress": "false"}
     if re.fullmatch(r"local(\[.*\])?", given.get("spark.master", "local")):
         defaults |= _for_one_machine()
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)

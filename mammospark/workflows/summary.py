@@ -36,6 +36,8 @@ class Summary:
 class Tally:
     """How the items that a job newly tried came out."""
 
+    tried: int = 0
+    """With those that met the same passing fault as before, which are neither done nor newly rejected."""
     done: int = 0
     rejected: int = 0
     reasons: Counter[str] = field(default_factory=Counter)
@@ -52,7 +54,10 @@ class Tally:
         return self.reasons.most_common(1)[0][0]
 
     def report(self, summary: Summary, noun: str, fatal: bool = True) -> None:
-        """Ten or more rejects that are over half of what was tried point to a mistake, not to a few bad files."""
+        """Ten or more rejects that are over half of those tried point to a mistake, not to a few bad files."""
+        again = self.tried - self.done - self.rejected
+        if again > 0:
+            summary.say(f"Tried {counted(again, noun)} again in vain; `mammospark export rejects` gives the cause.")
         if self.rejected:
             summary.say(
                 f"Rejected {counted(self.rejected, noun)}{', most often' if self.rejected > 1 else ''}: {self.commonest}"
