@@ -16,7 +16,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 docs: .venv/installed
-	$(BIN)/python -m mammospark.analysis.dictionary > docs/features.md
+	$(BIN)/python -m mammospark.analysis.dictionary docs
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -58,8 +58,8 @@ def _prefix(name: str) -> str:
 class Crop:
     """The arguments of `imaging.patches.cut`."""
 
-    context: float = pydantic.Field(1.0, ge=0, le=4)
-    longest_side: int = pydantic.Field(160, ge=8)
+    context: float = pydantic.Field(default=1.0, ge=0, le=4)
+    longest_side: int = pydantic.Field(default=160, ge=8)
     resample: bool = True
 
 
@@ -74,7 +74,7 @@ class Recipe(pydantic.BaseModel, frozen=True):
     reading: bool = False
     classifier: Step | None = None
     unit: Literal["mark", "lesion", "image"] = "mark"
-    sensitivity: float = pydantic.Field(0.95, gt=0, lt=1)
+    sensitivity: float = pydantic.Field(default=0.95, gt=0, lt=1)
     detectors: tuple[Step, ...] = ()
     crop: Crop = Crop()
 

@@ -120,8 +120,10 @@ def export(options: Namespace) -> Summary:
 
     with _job(options) as job:
         model = _model(options, job) if options.model else None
-        extraction = Extraction(_recipe(options.recipe), None) if options.recipe else model and _extraction_by(model)
-        return export(job, options.table, options.out, model and model.id, extraction and extraction.recipe_key)
+        recipe_key = _extraction_by(model).recipe_key if model else None
+        if options.recipe:
+            recipe_key = Extraction(_recipe(options.recipe), None).recipe_key
+        return export(job, options.table, options.out, model.id if model else None, recipe_key)
 
 
 def status(options: Namespace) -> Summary:

@@ -102,6 +102,7 @@ class TileWriter:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.writer: pq.ParquetWriter | None = None
+        self.name, self.size, self.groups = "", 0, 0
 
     def write(self, row: pa.Table) -> tuple[str, int]:
         """Returns the file's name and the row group."""

@@ -68,7 +68,8 @@ class Lake(Store):
 
         A cluster keeps it, to compute again what a lost executor held.
         """
-        return rows.localCheckpoint(eager=False) if self.spark.sparkContext.master.startswith("local") else rows.cache()
+        alone = str(self.spark.sparkContext.master).partition("[")[0] == "local"
+        return rows.localCheckpoint(eager=False) if alone else rows.cache()
 
     def sql(self, sql: str) -> DataFrame:
         frames: dict[str, Any] = {name: self[name] for name in views.named_in(sql)}

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import CommitProperties, DeltaTable, QueryBuilder, Transaction
 from deltalake.exceptions import CommitFailedError
-from deltalake.transaction import AddAction
+from deltalake.transaction import AddAction, RemoveAction
 
 from mammospark.lake import tables, views
 from mammospark.records import InputError, WrongCall
@@ -62,7 +62,7 @@ class Store:
         return folder
 
     def commit(self, table: str, files: Iterable[Path]) -> None:
-        actions = [self._addition(table, file) for file in files]
+        actions: list[AddAction | RemoveAction] = [self._addition(table, file) for file in files]
         if not actions:
             return
         # A second writer is refused only if both use one transaction id, from the snapshot that they planned on.

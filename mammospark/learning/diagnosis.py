@@ -62,23 +62,26 @@ class Classifier:
 
     scaler: Scaler
     estimator: Any
+    centre: float = 0.0
     spread: float = 1.0
-    """Of its scores in training. A penalised model grows bolder with more cases, which would spoil a calibration
-    that was fitted on inner folds."""
+    """Of its scores in training. They drift with the number of cases, which would spoil a calibration that was fitted
+    on inner folds."""
 
     @classmethod
     def fit(cls, estimator: Any, cases: Cases) -> Classifier:
         scaler = Scaler.fit(cases.features)
         groups = {"groups": cases.patients} if has_fit_parameter(estimator, "groups") else {}
         fitted = cls(scaler, clone(estimator).fit(scaler(cases.features), cases.malignant.astype(int), **groups))
-        probes = cases.features.iloc[:: max(len(cases.features) // 1000, 1)]
-        return replace(fitted, spread=float(fitted(probes).std()) or 1.0)
+        scores = fitted(cases.features.sample(min(len(cases.features), 2000), random_state=0))
+        return replace(fitted, centre=float(scores.mean()), spread=float(scores.std()) or 1.0)
 
     def __call__(self, features: pd.DataFrame) -> Values:
         scaled = self.scaler(features)
         if hasattr(self.estimator, "decision_function"):
-            return np.asarray(self.estimator.decision_function(scaled), float) / self.spread
-        return log_odds(self.estimator.predict_proba(scaled)[:, 1]) / self.spread
+            scores = np.asarray(self.estimator.decision_function(scaled), float)
+        else:
+            scores = log_odds(self.estimator.predict_proba(scaled)[:, 1])
+        return (scores - self.centre) / self.spread
 
 
 def combined(features: pd.DataFrame, groups: ArrayLike, strongest: dict[str, str]) -> pd.DataFrame:

@@ -33,9 +33,9 @@ def reasons(diagnosis: Diagnosis, features: pd.Series, opaque: Sequence[str] = (
     found = []
     for index in np.argsort(-np.abs(effects), kind="stable")[:SHOWN]:
         column, name = int(np.argmax(group == index)), str(names[index])
-        measured = (None, None) if name in opaque else (float(values[column]), float(scaler.median[column]))
+        value, typical = (None, None) if name in opaque else (float(values[column]), float(scaler.median[column]))
         if abs(effects[index]) > 1e-9:
-            found.append(Reason(name, *measured, float(effects[index])))
+            found.append(Reason(name, value, typical, float(effects[index])))
     return tuple(found)
 
 

@@ -46,7 +46,7 @@ class Froc:
         """False marks per image, and the share of marks found, as the threshold falls."""
         weights = np.ones(len(self.marks)) if weights is None else weights
         false, found = (np.bincount(self.rank + 1, weights[self.image] * kind, 1) for kind in (1 - self.hit, self.hit))
-        return np.cumsum(false) / weights.sum(), np.cumsum(found) * ratio(1, weights @ self.marks)
+        return np.cumsum(false) / weights.sum(), np.cumsum(found, dtype=np.float64) * ratio(1, weights @ self.marks)
 
     def sensitivity(self, rate: float) -> Estimate:
         """The share found at the lowest threshold that gives no more than `rate` false marks per image."""

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -58,7 +59,7 @@ def bootstrap(statistic: Statistic, patients: ArrayLike, trials: int = 0) -> Est
     return Estimate(float(value), float(low), float(high))
 
 
-def ratio(above: float, below: float) -> float:
+def ratio(above: Any, below: Any) -> float:
     return float(above / below) if below > 0 else np.nan
 
 
@@ -68,7 +69,7 @@ def mean_of(values: ArrayLike, among: ArrayLike = True) -> Statistic:
     return lambda weights: ratio(weights @ summed, weights @ counted)
 
 
-def _tally(malignant: ArrayLike, scores: ArrayLike) -> Callable[[Weights], tuple[Weights, Weights]]:
+def _tally(malignant: ArrayLike, scores: ArrayLike) -> Callable[[Weights], tuple[NDArray[Any], NDArray[Any]]]:
     """The weight of malignant and of benign rows at each distinct score, lowest first."""
     positive = np.asarray(malignant, float)
     rank = np.unique(np.asarray(scores, float), return_inverse=True)[1]

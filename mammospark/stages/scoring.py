@@ -30,7 +30,7 @@ def score_frames(tiles: Path, model: Broadcast[Model], weights: str | None) -> S
             work = ((seen.frame, list(seen.marks.values())) for seen in usable)
             analyses = iter(model.value.analyse(work, shipped(weights)))
             for row, seen in zip(chunk, scenes, strict=True):
-                keys = {key: row[key] for key in ("method", "inputs", "image_id", "frame")} | {"findings": []}
+                keys: Row = {key: row[key] for key in ("method", "inputs", "image_id", "frame")} | {"findings": []}
                 analysis = seen if isinstance(seen, Failure) else next(analyses)
                 if isinstance(analysis, Analysis) and isinstance(seen, Scene):
                     yield keys | _scored(model.value, row, seen, analysis)
@@ -66,7 +66,7 @@ def _scored(model: Model, row: Row, seen: Scene, analysis: Analysis) -> Row:
 
 
 def _finding(model: Model, finding: Finding, mark_id: str) -> Row:
-    row = vars(finding) | asdict(finding.box) | {"mark_id": mark_id, "outline": finding.outline.round(2).tolist()}
+    row: Row = vars(finding) | asdict(finding.box) | {"mark_id": mark_id, "outline": finding.outline.round(2).tolist()}
     row |= {name: [asdict(item) for item in row[name]] for name in ("reasons", "similar_cases")}
     # Only a classifier of whole lesions needs the features again, in the second step.
     row |= vector(finding.features if model.recipe.unit == "lesion" else {})

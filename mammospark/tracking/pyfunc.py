@@ -37,11 +37,7 @@ class Predictor:
 
     def _diagnosed(self, row: Mapping[str, Any]) -> dict[str, Any]:
         pictured = bool(self.model.recipe.features)
-        frame, mark = (
-            _lesion(row) if pictured else (Frame(np.zeros((1, 1)), Greyscale((0, 1), (0, 1))), Mark(Box(0, 0, 1, 1)))
-        )
-        if not pictured:
-            frame = replace(frame, modality=row.get("modality") or next(iter(self.model.parts)))
+        frame, mark = _lesion(row) if pictured else _no_picture(row.get("modality") or next(iter(self.model.parts)))
         reading = {key: None if row.get(key) is None else str(row[key]) for key in READING}
         [analysis] = self.model.analyse([(frame, [replace(mark, reading=reading)])], self.weights, detect=False)
         finding: Finding | Failure = analysis if isinstance(analysis, Failure) else analysis.marked[0]
@@ -49,6 +45,11 @@ class Predictor:
             raise InputError(finding.reason)
         outline = json.dumps(finding.outline.round(2).tolist()) if pictured else None
         return {name: getattr(finding, name) for name in ("p_malignant", "flagged", "unusual")} | {"outline": outline}
+
+
+def _no_picture(modality: Any) -> tuple[Frame, Mark]:
+    """What stands in for the image when a model reads descriptors alone."""
+    return Frame(np.zeros((1, 1)), Greyscale((0, 1), (0, 1)), modality), Mark(Box(0, 0, 1, 1))
 
 
 def _lesion(row: Mapping[str, Any]) -> tuple[Frame, Mark]:

@@ -107,7 +107,7 @@ def resolve(uri: str, folder: Path) -> RegisteredModel:
         model, weights = packaging.load(fetched / "data" / "model")
     except InputError as error:
         raise InputError(f"{uri} cannot be used: {error}") from None
-    return RegisteredModel(mlflow.models.Model.load(fetched).model_id, name, str(version), model, weights)
+    return RegisteredModel(str(mlflow.models.Model.load(fetched).model_id), name, str(version), model, weights)
 
 
 def _on_offer(client: mlflow.MlflowClient) -> str:

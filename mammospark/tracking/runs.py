@@ -69,7 +69,7 @@ def _experiment() -> str:
 
 def log_estimates(estimates: Mapping[str, Estimate | float]) -> None:
     """An estimate becomes three metrics: NAME, NAME_low and NAME_high."""
-    metrics = {}
+    metrics: dict[str, float] = {}
     for name, estimate in estimates.items():
         key = re.sub(r"\W+", "_", name)[:200]
         if isinstance(estimate, Estimate):

@@ -45,7 +45,8 @@ def record_manifests(job: Job, manifests: dict[str, Manifest], files: Tally, sum
     """Returns how the rows fared. Missing images are counted among the `files`."""
     lake, tally = job.lake, Tally()
     images = _latest(lake, "files", "source", {row.image for manifest in manifests.values() for row in manifest.rows})
-    entries, claims = [], {}
+    entries: list[Row] = []
+    claims: dict[str, Row] = {}
     for path, manifest in manifests.items():
         for row in manifest.rows:
             entry, claim = _entry(row, images.get(row.image))

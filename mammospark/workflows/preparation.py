@@ -170,7 +170,8 @@ def _cross_fit(job: Job, extraction: Extraction, marks: pd.DataFrame, summary: S
 
 def fit_detectors(job: Job, recipe: Recipe, rows: pd.DataFrame, summary: Summary) -> dict[str, Any]:
     """`rows` are mammograms. Those with a mark of the detector's type are sampled first."""
-    lake, fitted = job.lake, {}
+    lake = job.lake
+    fitted: dict[str, Any] = {}
     for detector in recipe.detectors:
         fitted[detector.name] = None
         if not detector.has("fit"):

@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 from pyspark import SparkContext
+from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
 from mammospark.records import InputError
@@ -27,6 +28,8 @@ def spark_session() -> SparkSession:
     if session is None:
         submitted = "PYSPARK_GATEWAY_PORT" in os.environ
         session = _submitted() if submitted else _embedded()
+    for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
+        PySparkLogger.getLogger(name).disabled = True  # they print each error, as JSON, before it is raised
     return session
 
 
@@ -54,7 +57,7 @@ def _submitted() -> SparkSession:
     assert jvm is not None
     given = jvm.org.apache.spark.SparkConf()
     # Before the context exists, as it logs while it starts. `spark.log.level` still overrides this.
-    jvm.org.apache.spark.util.Utils.initializeLogIfNecessary(False, True)
+    given.log()  # Spark loads its own profile on first use, which would undo the next line
     jvm.org.apache.spark.util.Utils.setLogLevel(jvm.org.apache.logging.log4j.Level.ERROR)
     defaults = {"spark.ui.showConsoleProgress": "false"}
     if re.fullmatch(r"local(\[.*\])?", given.get("spark.master", "local")):

@@ -54,7 +54,7 @@ class Tally:
         return self.reasons.most_common(1)[0][0]
 
     def report(self, summary: Summary, noun: str, fatal: bool = True) -> None:
-        """Ten or more rejects that are over half of those tried point to a mistake, not to a few bad files."""
+        """Ten or more rejects, over half of those tried, point to a mistake and not to a few bad files."""
         again = self.tried - self.done - self.rejected
         if again > 0:
             summary.say(f"Tried {counted(again, noun)} again in vain; `mammospark export rejects` gives the cause.")

@@ -49,7 +49,7 @@ def test_only_long_numbered_runs_share_a_row():
     assert [len(run) for run in dictionary._runs(few + many)] == [1, 1, 1, 384]
 
 
-def test_the_manual_is_current():
-    page = Path(__file__).parents[2] / "docs" / "features.md"
-    current = page.read_text(encoding="utf-8") == dictionary.feature_dictionary()
-    assert current, "run: python -m mammospark.analysis.dictionary > docs/features.md"
+@pytest.mark.parametrize("page", dictionary.PAGES)
+def test_the_manual_is_current(page):
+    current = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8") == dictionary.PAGES[page]()
+    assert current, "run: make docs"
