@@ -161,7 +161,7 @@ def _gradient(pixels: Grey, length: float) -> tuple[Grey, Grey]:
 
 
 def in_each_zone_and_scale(**measures: tuple[str, str]) -> tuple[Feature, ...]:
-    """Features by scale, then measure, then zone, from each measure's unit and a definition with {scale} and {where}."""
+    """Features by scale, then measure, then zone. A measure is a unit and a definition with {scale} and {where}."""
     return tuple(
         Feature(f"{name}_{scale}_{zone}", unit, text.format(scale=scale.replace("finest", "very fine"), where=where))
         for scale in SCALES

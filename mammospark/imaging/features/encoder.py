@@ -26,6 +26,7 @@ RINGS = {"inside": (0.0, 0.65), "margin": (0.65, 1.2), "outside": (1.2, np.inf)}
 BATCH = 8
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None]
 _IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None]
+_STAGE_KEYS = ("out_features", "out_indices", "stage_names")
 _STATISTICS = {"mean": "Amount", "spread": "Patchiness"}
 _WHERE = {"inside": "inside the lesion", "margin": "on the lesion's margin", "outside": "round the lesion"}
 
@@ -44,8 +45,13 @@ def fetch(folder: Path, *, model: str = "facebook/dinov2-small", layers: Annotat
             config = transformers.AutoConfig.from_pretrained(model, trust_remote_code=False)
             if config.model_type != "dinov2" or layers > config.num_hidden_layers:
                 raise InputError(f"the encoder {model} is not a DINOv2 model with at least {layers} layers")
+            # The stages listed for use as a backbone would name layers that are gone.
+            kept = {
+                key: value for key, value in config.to_dict().items() if not any(part in key for part in _STAGE_KEYS)
+            }
+            config = transformers.Dinov2Config(**kept | {"num_hidden_layers": layers})
             encoder, report = transformers.Dinov2Model.from_pretrained(
-                model, num_hidden_layers=layers, use_safetensors=True, output_loading_info=True
+                model, config=config, use_safetensors=True, output_loading_info=True
             )
         except (OSError, ValueError) as error:
             raise InputError(
