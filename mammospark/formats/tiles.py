@@ -16,6 +16,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from mammospark.imaging.overview import reduced
+
 SCHEMA = pa.schema(
     {
         "image_id": pa.string(),
@@ -27,7 +29,6 @@ SCHEMA = pa.schema(
     }
 )
 TILE_SIZE = 256
-OVERVIEW_SIDE = 1024
 FILE_BYTES = 256 << 20
 _HEADER = struct.Struct("<3s3I")
 _ZSTD = pa.Codec("zstd", compression_level=1)
@@ -64,11 +65,6 @@ def decode(data: bytes | memoryview) -> NDArray[Any]:
     return np.cumsum(steps, axis=0, dtype=steps.dtype).view(dtype)
 
 
-def overview_step(shape: tuple[int, ...]) -> int:
-    """How many rows, and columns, one pixel of the overview averages."""
-    return -(-max(shape[:2]) // OVERVIEW_SIDE)
-
-
 def tiled(frames: Iterable[NDArray[Any]], tile_size: int = TILE_SIZE) -> list[dict[str, Any]]:
     """The rows of one image. Its id hashes the decoded pixels, whatever file they came in."""
     digest, rows = hashlib.sha256(), []
@@ -84,16 +80,8 @@ def tiled(frames: Iterable[NDArray[Any]], tile_size: int = TILE_SIZE) -> list[di
 
 def _overview(pixels: NDArray[Any]) -> bytes | None:
     """A frame that is small enough is its own overview, and is not stored twice."""
-    import cv2
-
-    step = overview_step(pixels.shape)
-    if step == 1 or min(pixels.shape[:2]) < step:
-        return None
-    rows, columns = pixels.shape[0] // step, pixels.shape[1] // step
-    whole = pixels[: rows * step, : columns * step]
-    if whole.dtype not in (np.uint8, np.uint16, np.int16):
-        whole = whole.astype(np.float32)
-    return encode(cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA))
+    small = reduced(pixels)
+    return None if small is pixels else encode(small)
 
 
 class TileWriter:
@@ -158,6 +146,5 @@ class TiledPixels:
 
     @cached_property
     def overview(self) -> NDArray[Any]:
-        """Stored values, averaged over squares of `overview_step` pixels; a last partial square is left out."""
         data = read_row(self.file, self.row_group, ["overview"])["overview"][0].as_py()
         return self[:, :] if data is None else decode(data)

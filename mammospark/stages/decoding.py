@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import asdict, astuple
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +15,7 @@ import pyarrow as pa
 from mammospark.formats import tiles
 from mammospark.formats.images import read_image, read_mask
 from mammospark.imaging.marks import on_background, placed
+from mammospark.imaging.overview import overview
 from mammospark.lake.tables import BOX, COLUMNS, HEADER
 from mammospark.records import Box, Failure, InputError, attempt
 from mammospark.stages.loading import frame_of
@@ -70,7 +70,7 @@ def _mark(tile_folder: Path, row: Row) -> Row:
     frame = frame_of(tile_folder, row)
     box = None if row["x"] is None else Box(*(int(row[side]) for side in BOX))
     mark = placed(box, None if row["mask_file"] is None else _mask(Path(row["mask_file"]), row["frame"]), frame.shape)
-    if on_background(frame, mark.box, frame.greyscale(cast(tiles.TiledPixels, frame.pixels).overview)):
+    if on_background(frame, mark.box, overview(frame)):
         raise InputError("the mark lies on empty background. Is y counted from the bottom, or the image mirrored?")
     identity = hashlib.sha256(f"{row['image_id']} {row['frame']} {astuple(mark.box)}".encode())
     stored = asdict(mark.box)

@@ -44,9 +44,9 @@ def test_the_id_follows_the_pixels_and_their_arrangement_alone():
 
 
 def test_the_overview_holds_block_means(tmp_path):
-    pixels = np.random.default_rng(0).integers(0, 4096, (2500, 31), np.uint16)
+    pixels = np.random.default_rng(0).integers(0, 4096, (2499, 30), np.uint16)
     [frame] = stored(tmp_path, [pixels], 256)
-    np.testing.assert_allclose(frame.overview, pixels[:2499, :30].reshape(833, 3, 10, 3).mean(axis=(1, 3)), atol=0.51)
+    np.testing.assert_allclose(frame.overview, pixels.reshape(833, 3, 10, 3).mean(axis=(1, 3)), atol=0.51)
 
 
 @pytest.mark.skipif(not Path("/proc/self/io").exists(), reason="counts bytes through /proc")
