@@ -7,46 +7,52 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from mammospark.imaging.anatomy.silhouette import Silhouette
-from mammospark.imaging.patches import resized
+from mammospark.imaging.anatomy.silhouette import COARSE, Silhouette, pixels, shrunk
 from mammospark.records import Grey, Mask
 
-_STEP = 4
+_CLEAR = 2.0
+_BENDS = (-0.4, -0.2, 0.0, 0.2, 0.4, 0.6, 0.8)
 
 
-def pectoral(flat: Grey, found: Silhouette, pixel_mm: float) -> Mask:
-    """Empty where no edge is clear enough, as on a craniocaudal view."""
-    muscle = np.zeros(flat.shape, bool)
-    score, width, height, bend = edge(flat, found, pixel_mm)
-    if score > 2.5:
-        down = (np.arange(found.field.height) + 0.5) / height
-        reach = np.where(down < 1, width * (1 - down) * (1 + bend * down), 0)
-        muscle[found.field.slices] = np.arange(found.field.width) + 0.5 < reach[:, None]
-    return muscle & found.mask
+def pectoral(flat: Grey, found: Silhouette) -> Mask:
+    """Empty unless the body fills the top corner and an edge crosses it, which neither does on a craniocaudal view."""
+    score, width, height, bend = edge(flat, found)
+    if score < _CLEAR:
+        return np.zeros(flat.shape, bool)
+    down = np.minimum((np.arange(flat.shape[0]) + 0.5) / (COARSE * height), 1)
+    reach = COARSE * width * (1 - down) * (1 + bend * down)
+    return np.asarray((np.arange(flat.shape[1]) + 0.5 < reach[:, None]) & found.mask)
 
 
-def edge(flat: Grey, found: Silhouette, pixel_mm: float) -> tuple[float, float, float, float]:
-    shape = max(found.field.height // _STEP, 1), max(found.field.width // _STEP, 1)
-    small = cv2.GaussianBlur(resized(flat[found.field.slices], shape), (0, 0), 0.8)
-    inside = resized(found.depth[found.field.slices], shape) > 4
+def edge(flat: Grey, found: Silhouette) -> tuple[float, float, float, float]:
+    small = cv2.GaussianBlur(shrunk(flat), (0, 0), 0.7)
+    inside = shrunk(found.depth) > 3
     across, down = (-cv2.Sobel(small, cv2.CV_32F, *order) / 8 * inside for order in ((1, 0), (0, 1)))
-    size = np.hypot(across, down) + 0.008
-    score, width, height, bend = _best_curve(across / size, down / size)
-    return score, width * found.field.width / shape[1], height * found.field.height / shape[0], bend
+    # Direction counts for more than strength, so that a faint long edge beats a bright short one.
+    size = np.hypot(across, down) + np.float32(0.008)
+    shoulder = int(inside[: pixels(8, COARSE)].sum(axis=1).max())
+    return _clearest_edge(across / size, down / size, min(shoulder + 3, inside.shape[1]) if shoulder >= pixels(12, COARSE) else 0)
 
 
 @numba.njit(cache=True)
-def _best_curve(across: NDArray[np.float32], down: NDArray[np.float32]) -> tuple[float, float, float, float]:
+def _clearest_edge(
+    across: NDArray[np.float32], down: NDArray[np.float32], widest: int
+) -> tuple[float, float, float, float]:
+    """The parabola from the top to the left side with the most gradient across it, for the root of its length.
+
+    Returns that score, where it meets the top, where it meets the side, and its bend.
+    """
     rows, columns = across.shape
     best = (0.0, 1.0, 1.0, 0.0)
     for height in range(16, int(0.9 * rows), 2):
-        for width in range(max(5, height // 8), min(columns, int(1.1 * height), 64)):
-            for bend in (-0.4, -0.2, 0.0, 0.2, 0.4, 0.6, 0.8):
+        shares = (np.arange(height) + 0.5) / height
+        for bend in _BENDS:
+            places, slopes = (1 - shares) * (1 + bend * shares), (1 - bend + 2 * bend * shares) / height
+            for width in range(max(5, height // 8), min(widest, int(1.1 * height))):
                 total = 0.0
                 for row in range(height):
-                    share = (row + 0.5) / height
-                    column = min(int(width * (1 - share) * (1 + bend * share)), columns - 1)
-                    total += across[row, column] + down[row, column] * width / height * (1 - bend + 2 * bend * share)
+                    column = min(int(width * places[row]), columns - 1)
+                    total += across[row, column] + down[row, column] * width * slopes[row]
                 score = total / np.sqrt(np.hypot(width, height))
                 if score > best[0]:
                     best = (score, float(width), float(height), bend)

@@ -8,91 +8,137 @@ import cv2
 import numpy as np
 
 from mammospark.imaging.breast import breast_mask
-from mammospark.imaging.patches import resized
 from mammospark.records import Box, Grey, Mask
+
+PIXEL_MM = 0.4
+COARSE = 4
+"""Pixels of the grid to one of a thumbnail."""
 
 
 @dataclass(frozen=True, eq=False)
 class Silhouette:
+    """The arrays cover `window`, which runs from the chest wall to a little beyond the nipple."""
+
+    window: Box
+    field: Box
+    """The picture without padding and film edges. It has the window's top left corner, and its height."""
+    contrast: Grey
+    """Brightness, with air at 0 and the breast's median at about 1."""
     mask: Mask
     depth: Grey
     """Millimetres from the skin line, which the edges of the field are no part of."""
-    field: Box
-    """The picture without padding and film edges. Its left side is the chest wall."""
-    air: float
 
 
-def faces_left(grey: Grey, pixel_mm: float) -> bool:
-    """A breast is tallest at the chest wall, and tapers to the nipple."""
-    heights = breast_mask(grey / max(float(grey.max()), 1e-6), pixel_mm).sum(axis=0)
-    heights = heights[heights > 0]
-    return bool(heights @ (np.arange(len(heights)) - (len(heights) - 1) / 2) > 0)
+def pixels(mm: float, step: int = 1) -> int:
+    return round(mm / (PIXEL_MM * step))
 
 
-def trace(grey: Grey, pixel_mm: float) -> Silhouette | None:
-    """Of a breast with its chest wall on the left; None if there is nothing to see."""
-    if min(grey.shape) * pixel_mm < 20:
-        return None
-    small = resized(grey, (grey.shape[0] // 4, grey.shape[1] // 4))
-    if np.ptp(small) < 0.01:
-        return None
-    rough = breast_mask(small / small.max(), 4 * pixel_mm)
+def shrunk(picture: Grey, step: int = COARSE) -> Grey:
+    """By whole blocks from the top left, so that a pixel's place does not depend on the picture's size."""
+    rows, columns = (side // step for side in picture.shape)
+    return np.asarray(
+        cv2.resize(picture[: rows * step, : columns * step], (columns, rows), interpolation=cv2.INTER_AREA), np.float32
+    )
+
+
+def enlarged(small: Grey, shape: tuple[int, ...], step: int = COARSE) -> Grey:
+    """The reverse of `shrunk`."""
+    padded = cv2.copyMakeBorder(small, 0, 1, 0, 1, cv2.BORDER_REPLICATE)
+    return np.asarray(cv2.resize(padded, None, fx=step, fy=step)[: shape[0], : shape[1]], np.float32)
+
+
+def faces_left(thumbnail: Grey) -> bool:
+    """A breast is tallest and thickest at the chest wall, and tapers to the nipple."""
+    body = _rough(thumbnail)
+    weights = (body * thumbnail).sum(axis=0, dtype=np.float64)[body.any(axis=0)]
+    return bool(weights @ (np.arange(len(weights)) - (len(weights) - 1) / 2) > 0)
+
+
+def trace(grey: Grey) -> Silhouette | None:
+    """Of a breast with its chest wall on the left; None if there is no body to be seen."""
+    small = shrunk(grey)
+    rough = _rough(small)
     if not rough.any():
         return None
+    extent = Box.around(rough)
     tissue = float(np.median(small[rough]))
-    around = (_grown(rough, 9) & ~_grown(rough, 5))[:, Box.around(rough).x + 4 :]
-    air = float(np.median(small[:, Box.around(rough).x + 4 :][around])) if around.any() else 0.0
-    air = min(air, 0.6 * tissue)
-    contrast = np.asarray(cv2.blur((grey - air) / max(tissue - air, 1e-3), (3, 3)), np.float32)
-    field = _field(contrast, round(Box.around(rough).x * grey.shape[1] / small.shape[1]), pixel_mm)
-
-    inner = contrast[field.slices]
-    half = resized(inner, (max(field.height // 2, 1), max(field.width // 2, 1)))
-    body = _largest(cv2.morphologyEx((half > 0.3).view(np.uint8), cv2.MORPH_OPEN, _disc(8)) > 0)
-    if not body.any():
+    air = _air(small, rough, tissue)
+    contrast = (grey - np.float32(air)) / np.float32(max(tissue - air, 1e-3))
+    field = _field(contrast, extent.x * COARSE)
+    window = Box(field.x, field.y, min(field.width, (extent.x + extent.width) * COARSE + pixels(16) - field.x), field.height)
+    if min(window.width, window.height) < pixels(10):
         return None
-    reach = cv2.distanceTransform((~body).view(np.uint8), cv2.DIST_L2, 5) * 2 * pixel_mm
-    # What is bright and apart from the body is a label; the thin tissue under the skin is faint and near it.
-    skin = (half > 0.06) & (reach < 8) & ((half < 0.3) | (reach < 2.5))
-    whole = _largest(cv2.morphologyEx(skin.view(np.uint8), cv2.MORPH_OPEN, _disc(4)) > 0)
-    inside = resized(np.asarray(cv2.GaussianBlur(whole.astype(np.float32), (0, 0), 1.5)), inner.shape) > 0.5
-    if not inside.any():
+    contrast = contrast[window.slices]
+    mask = enlarged(_skin(shrunk(contrast, 2)), contrast.shape, 2) > 0.5
+    if not mask.any():
         return None
-    mask, depth = np.zeros(grey.shape, bool), np.zeros_like(grey)
-    mask[field.slices] = inside
-    depth[field.slices] = np.minimum(cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 5) * pixel_mm, 200)
-    return Silhouette(mask, depth, field, air)
+    depth = np.minimum(cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 5), pixels(200)) * np.float32(PIXEL_MM)
+    return Silhouette(window, field, contrast, mask, depth)
 
 
-def _field(contrast: Grey, wall: int, pixel_mm: float) -> Box:
+def _rough(thumbnail: Grey) -> Mask:
+    darkest = thumbnail.min()
+    # Fog must not pass for tissue, but a picture that is all tissue has no air to take away.
+    lowered = thumbnail - darkest if (thumbnail < darkest + 0.05 * np.ptp(thumbnail)).mean() > 0.1 else thumbnail
+    return breast_mask(lowered / max(float(lowered.max()), 1e-6), COARSE * PIXEL_MM)
+
+
+def _air(small: Grey, rough: Mask, tissue: float) -> float:
+    """The level of the fog in front of the breast. Padding is blacker than fog, and is left out."""
+    away = _distance(rough, COARSE)
+    around = (away > 8) & (away < 24) & (small.max(axis=0) > small.min(axis=0))
+    around[:, : Box.around(rough).x + pixels(6, COARSE)] = False
+    dark = small[around & (small < 0.6 * tissue)]
+    return float(np.quantile(dark, 0.4)) if dark.size else min(float(small.min()), 0.3 * tissue)
+
+
+def _skin(contrast: Grey) -> Grey:
+    """How far each pixel, of twice the grid's size, is inside the skin line: from 0 to 1."""
+    smooth = np.asarray(cv2.GaussianBlur(contrast, (0, 0), 0.7), np.float32)
+    body = largest(opened(smooth > 0.2, pixels(6, 2)))
+    away = _distance(body, 2)
+    # What is bright and apart from the body is a label; the tissue under the skin is faint, and near it.
+    foreign = _distance((smooth > 0.2) & (away > 5), 2) < 2.5
+    fog = smooth[(away > 10) & (away < 20) & ~foreign]
+    threshold = np.clip(1.5 * np.quantile(fog, 0.8) if fog.size else 0, 0.025, 0.1)
+    whole = largest(opened((smooth > threshold) & (away < 12) & ~foreign, pixels(3, 2)))
+    return np.asarray(cv2.GaussianBlur(whole.astype(np.float32), (0, 0), 2), np.float32)
+
+
+def _field(contrast: Grey, wall: int) -> Box:
     rows, columns = contrast.shape
-    start = max(wall - 4, 0)
-    left = start + _border(contrast[:, start:], round(10 / pixel_mm), dark_too=True)
-    reach = round(14 / pixel_mm)
-    top, bottom = _border(contrast.T[left:], reach), _border(contrast.T[left:, ::-1], reach)
-    right = _border(contrast[:, ::-1], reach)
-    return Box(left, top, max(columns - right - left, 1), rows - top - bottom)
+    start = max(wall - pixels(3), 0)
+    left = start + max(_strip(sign * contrast[:, start : start + pixels(10)], 0.35 * rows) for sign in (1, -1))
+    top, bottom = (_strip(contrast[::way, left:][: pixels(14)].T, pixels(35)) for way in (1, -1))
+    right = columns - _strip(contrast[:, ::-1][:, : pixels(14)], 0.35 * rows)
+    # Padding that meets thick tissue is the end of the film, and not skin.
+    last = columns - int(np.argmax((contrast > 0.02).any(axis=0)[::-1]))
+    if (contrast[:, max(last - 3, 0)] > 0.7).sum() > pixels(40):
+        right = min(right, last - 2 * (last < columns))
+    return Box(left, top, right - left, rows - top - bottom)
 
 
-def _border(contrast: Grey, reach: int, *, dark_too: bool = False) -> int:
-    """The width of a strip along the left side that ends in a long straight step, which no tissue has."""
-    strip = contrast[:, : min(reach, contrast.shape[1] // 4) + 2]
-    fall = strip[:, :-2] - strip[:, 2:]
-    straight = (fall > 0.05).mean(axis=0) > 0.35
-    if dark_too:
-        straight |= (fall < -0.05).mean(axis=0) > 0.35
+def _strip(margin: Grey, length: float) -> int:
+    """The width of a bright strip along the left side. It ends in a long straight step, which no tissue has."""
+    if margin.shape[1] < 3:
+        return 0
+    smooth = cv2.blur(margin, (1, 7))
+    straight = (smooth[:, :-2] - smooth[:, 2:] > 0.06).sum(axis=0) > length
     return int(np.flatnonzero(straight)[-1]) + 2 if straight.any() else 0
 
 
-def _disc(radius: int) -> cv2.typing.MatLike:
-    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1, 2 * radius + 1))
+def _distance(mask: Mask, step: int) -> Grey:
+    """In millimetres, on pixels `step` times the grid's."""
+    distance = np.minimum(cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 3), 1e4)
+    return np.asarray(distance * (step * PIXEL_MM), np.float32)
 
 
-def _grown(mask: Mask, radius: int) -> Mask:
-    return np.asarray(cv2.dilate(mask.view(np.uint8), _disc(radius)) > 0)
+def opened(mask: Mask, radius: int) -> Mask:
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1, 2 * radius + 1))
+    return np.asarray(cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, disc) > 0)
 
 
-def _largest(mask: Mask) -> Mask:
+def largest(mask: Mask) -> Mask:
     """The largest part, with its holes filled."""
     contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     part = np.zeros(mask.shape, np.uint8)

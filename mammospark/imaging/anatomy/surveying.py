@@ -5,14 +5,14 @@ from __future__ import annotations
 import weakref
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
-from mammospark.imaging.anatomy import muscle, silhouette, thickness
+from mammospark.imaging.anatomy import doubts, muscle, silhouette, thickness
+from mammospark.imaging.anatomy.silhouette import COARSE, PIXEL_MM
 from mammospark.imaging.overview import overview
 from mammospark.imaging.patches import resized
 from mammospark.records import Box, Frame, Grey, InputError, Mask
-
-PIXEL_MM = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,18 +64,35 @@ def _surveyed(frame: Frame) -> Breast:
     height_mm, width_mm = frame.shape[0] * frame.spacing.row_mm, frame.shape[1] * frame.spacing.column_mm
     shape = max(round(height_mm / PIXEL_MM), 1), max(round(width_mm / PIXEL_MM), 1)
     picture = overview(frame)
-    mirrored = silhouette.faces_left(resized(picture, (max(shape[0] // 4, 1), max(shape[1] // 4, 1))), 4 * PIXEL_MM)
+    thumbnail = resized(picture, (max(shape[0] // COARSE, 1), max(shape[1] // COARSE, 1)))
+    blank = doubts.is_blank(thumbnail)
+    inverted = not blank and doubts.is_inverted(thumbnail)
+    mirrored = not blank and silhouette.faces_left(thumbnail.max() - thumbnail if inverted else thumbnail)
     # Turned before it is resampled, so that a mirror image goes through the very same arithmetic.
     grey = resized(np.ascontiguousarray(picture[:, ::-1]) if mirrored else picture, shape)
-    found = silhouette.trace(grey, PIXEL_MM)
+    found = None if blank else silhouette.trace(grey.max() - grey if inverted else grey)
+
+    mask, pectoral, depth = np.zeros(shape, bool), np.zeros(shape, bool), np.zeros(shape, np.float32)
     if found is None:
-        nothing, level = np.zeros(shape, bool), np.full(shape, thickness.FAT, np.float32)
-        return Breast(grey, level, nothing, nothing, np.zeros_like(grey), PIXEL_MM, False, ("blank",), frame.shape)
-    flat = thickness.flattened(grey, found, PIXEL_MM)
-    pectoral = muscle.pectoral(flat, found, PIXEL_MM)
-    for array in (grey, flat, found.mask, pectoral, found.depth):
+        flat, signs = np.full(shape, thickness.FAT, np.float32), {"blank": True}
+    else:
+        window = found.window
+        flat = thickness.flattened(found)
+        wedge = muscle.pectoral(flat, found)
+        mask[window.slices], pectoral[window.slices], depth[window.slices] = found.mask, wedge, found.depth
+        below, beyond = shape[0] - window.y - window.height, shape[1] - window.x - window.width
+        flat = np.asarray(cv2.copyMakeBorder(flat, window.y, below, window.x, beyond, cv2.BORDER_REPLICATE), np.float32)
+        signs = {
+            "cut-off": doubts.is_cut_off(found),
+            "inverted": inverted,
+            "implant": doubts.has_implant(found),
+            "spot-or-magnified": doubts.is_spot_or_magnified(found, wedge, shape),
+            "side-contradicted": frame.laterality == ("L" if mirrored else "R"),
+        }
+    for array in (grey, flat, mask, pectoral, depth):
         array.flags.writeable = False
-    return Breast(grey, flat, found.mask, pectoral, found.depth, PIXEL_MM, mirrored, (), frame.shape)
+    flags = tuple(word for word, seen in signs.items() if seen)
+    return Breast(grey, flat, mask, pectoral, depth, PIXEL_MM, mirrored, flags, frame.shape)
 
 
 def _scaled(box: Box, old: tuple[int, ...], new: tuple[int, ...]) -> Box:

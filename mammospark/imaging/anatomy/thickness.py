@@ -5,27 +5,43 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from mammospark.imaging.anatomy.silhouette import Silhouette
-from mammospark.records import Grey
+from mammospark.imaging.anatomy.silhouette import COARSE, PIXEL_MM, Silhouette, enlarged, shrunk
+from mammospark.records import Grey, Mask
 
 FAT = 0.5
+_RIM_MM = 25.0
 
 
-def flattened(grey: Grey, found: Silhouette, pixel_mm: float) -> Grey:
-    """The picture with fat added where the breast is thin, scaled so that air is 0 and fat is `FAT`."""
-    mask, depth = found.mask[found.field.slices], found.depth[found.field.slices]
-    above = grey[found.field.slices] - np.float32(found.air)
-    some = mask[::2, ::2]
-    depths, values = depth[::2, ::2][some], above[::2, ::2][some]
-    rim = min(25.0, 0.5 * float(depths.max()))
-    fat = max(float(np.quantile(values[depths >= 0.6 * rim], 0.2)), 1e-3)
-    knots = rim * np.linspace(0, 1, 16) ** 1.5
-    bands = np.searchsorted(knots, depths)
-    seen = [band for band in range(1, len(knots)) if (bands == band).any()]
-    middles = [float(depths[bands == band].mean()) for band in seen]
-    lack = [max(fat - float(np.quantile(values[bands == band], 0.3)), 0) for band in seen]
-    lifted = above + np.interp(depth, [*middles, 1.2 * rim], [*lack, 0]).astype(np.float32)
-    flat = np.where(mask, lifted * np.float32(FAT / fat), np.float32(FAT))
-    top, left = found.field.y, found.field.x
-    bottom, right = grey.shape[0] - top - flat.shape[0], grey.shape[1] - left - flat.shape[1]
-    return np.asarray(cv2.copyMakeBorder(flat, top, bottom, left, right, cv2.BORDER_REPLICATE), np.float32)
+def flattened(found: Silhouette) -> Grey:
+    """The window with fat added where the breast is thin, scaled so that air would be 0 and fat is `FAT`.
+
+    Brightness is roughly the logarithm of the dose, so missing thickness is added, and a lesion keeps its contrast.
+    """
+    some = found.mask[::2, ::2]
+    depths, values = found.depth[::2, ::2][some], found.contrast[::2, ::2][some]
+    if not depths.size:
+        return np.full(found.mask.shape, FAT, np.float32)
+    rim = min(_RIM_MM, 0.5 * float(depths.max()))
+    fat = max(float(np.quantile(values[depths >= 0.6 * rim], 0.2)), 0.2)
+
+    # The darker pixels at each depth are fat; the bands are narrowest at the skin, where thickness changes fastest.
+    near = depths <= rim
+    depths, values = depths[near], values[near]
+    bands = np.ceil(15 * (depths / rim) ** (2 / 3)).astype(np.uint8)
+    middles, lack = [], []
+    for band in np.flatnonzero(np.bincount(bands)):
+        members = np.flatnonzero(bands == band)
+        middles.append(float(depths[members].mean()))
+        lack.append(max(fat - float(np.sort(values[members])[int(0.3 * members.size)]), 0))
+    table = np.interp(np.arange(256) * 1.2 * rim / 255, [*middles, 1.2 * rim], [*lack, 0]).astype(np.float32)
+    lifted = found.contrast + cv2.LUT(cv2.convertScaleAbs(found.depth, alpha=255 / (1.2 * rim)), table)
+    flat = np.where(found.mask, lifted * np.float32(FAT / fat), np.float32(FAT))
+    return np.asarray(flat + _hollows(flat, found.mask) * found.mask, np.float32)
+
+
+def _hollows(flat: Grey, mask: Mask) -> Grey:
+    """What wide regions still lack of fat: the breast also thins in the armpit and the fold, far from the skin line."""
+    lack = np.maximum(FAT - cv2.GaussianBlur(shrunk(flat), (0, 0), 2 / (COARSE * PIXEL_MM)), 0)
+    weight = shrunk(mask.astype(np.float32))
+    total, cover = (cv2.GaussianBlur(part, (0, 0), 4 / (COARSE * PIXEL_MM)) for part in (lack * weight, weight))
+    return enlarged(np.asarray(total / np.maximum(cover, 0.05), np.float32), flat.shape)

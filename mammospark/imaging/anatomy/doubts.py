@@ -1,0 +1,63 @@
+"""Signs that a picture is not a whole, ordinary mammogram."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from mammospark.imaging.anatomy.silhouette import COARSE, PIXEL_MM, Silhouette, largest, opened, pixels, shrunk
+from mammospark.records import Box, Grey, Mask
+
+
+def is_blank(thumbnail: Grey) -> bool:
+    """Nothing but noise, or specks and lettering too small for a breast."""
+    if min(thumbnail.shape) < pixels(20, COARSE):
+        return True
+    broad = cv2.medianBlur(thumbnail, 5)
+    grain = float(np.abs(thumbnail - broad).mean())
+    return bool(np.ptp(broad) <= max(0.002, 6 * grain))
+
+
+def is_inverted(thumbnail: Grey) -> bool:
+    """Air is the one wide region with no texture at all, and here it is the brightest."""
+    low, high = np.quantile(thumbnail, (0.02, 0.98))
+    even = cv2.morphologyEx(thumbnail, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) < 0.02 * (high - low)
+    rim = np.ones(thumbnail.shape, bool)
+    rim[pixels(20, COARSE) : -pixels(20, COARSE), pixels(20, COARSE) : -pixels(20, COARSE)] = False
+    white = (even & rim & (thumbnail > high - 0.06 * (high - low))).sum()
+    black = (even & rim & (thumbnail < low + 0.06 * (high - low))).sum()
+    return bool(white > 0.15 * rim.sum() and white > 3 * black)
+
+
+def is_cut_off(found: Silhouette) -> bool:
+    """Thick tissue runs out of the field at the front, or at the bottom well away from the chest wall."""
+    thick = found.mask & (found.contrast > 0.7)
+    return bool(thick[:, -2].sum() > pixels(25) or thick[-2, pixels(50) :].sum() > pixels(30))
+
+
+def has_implant(found: Silhouette) -> bool:
+    """A wide, bright, sharply bounded body against the middle of the chest wall."""
+    small = shrunk(found.contrast)
+    body = largest(opened(small > 0.85 * np.quantile(small[found.mask[2::COARSE, 2::COARSE][: small.shape[0], : small.shape[1]]], 0.95), pixels(8, COARSE)))
+    if body.sum() * (COARSE * PIXEL_MM) ** 2 < 1500:
+        return False
+    box = Box.around(body)
+    if box.x > pixels(10, COARSE) or box.centre[1] < 0.35 * small.shape[0] or box.y == 0:
+        return False
+    wide = cv2.dilate(body.view(np.uint8), np.ones((5, 5), np.uint8)) > 0
+    collar = (cv2.dilate(wide.view(np.uint8), np.ones((3, 3), np.uint8)) > 0) & ~wide & (shrunk(found.depth) > 5)
+    return bool(collar.sum() > pixels(60, COARSE) and np.quantile(small[collar], 0.8) < 0.72 * np.median(small[body]))
+
+
+def is_spot_or_magnified(found: Silhouette, pectoral: Mask, shape: tuple[int, ...]) -> bool:
+    """The breast leaves next to no air in the picture, or the rim of a small paddle lies across it."""
+    if found.mask.sum() > 0.92 * found.field.area:
+        return True
+    half = shrunk(found.contrast, 2)
+    steep = cv2.magnitude(cv2.Sobel(half, cv2.CV_32F, 1, 0), cv2.Sobel(half, cv2.CV_32F, 0, 1)) > 8 * 0.09
+    margin = pixels(10, 2)
+    near_muscle = cv2.dilate(pectoral[1::2, 1::2].astype(np.uint8), np.ones((margin, margin), np.uint8)) > 0
+    steep &= (found.depth[1::2, 1::2] > 10) & ~near_muscle
+    steep[:margin] = steep[-margin:] = steep[:, :margin] = False
+    contours, _ = cv2.findContours(steep.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return any(min(cv2.boundingRect(line)[2:]) > pixels(40, 2) for line in contours if len(line) > 3)
