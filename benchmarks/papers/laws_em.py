@@ -78,9 +78,9 @@ def _mammograms(masses: list[Mass]) -> list[str]:
             only {irregular}, and "spiculated" with {spiculated}. Choosing on the test cases may also count: the thesis
             picked its variants by eye on 12 of its 300 masses, and does not say how it settled its network. Ours,
             tested on its own training cases, gives {_rates(ripple, seen)}."""),
-        paragraph(f"""The descriptors fall short too. CBIS-DDSM lacks the mass's density, and the margin's codes are not
-            in order of suspicion, which the network hardly learns from {len(drawn)} cases at its default decay. A tenth
-            of that decay, tried after seeing the result, gives {_rates(thesis, lighter)}."""),
+        paragraph(f"""The descriptors fall short too, probably because CBIS-DDSM lacks the mass's density and was read
+            by other radiologists. It is not the network's weight decay: a tenth of it, tried after seeing the result,
+            gives {_rates(thesis, lighter)}."""),
     ]
 
 
