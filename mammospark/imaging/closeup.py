@@ -55,14 +55,14 @@ class Detail:
         laplacian = xx + yy
         sign = np.sign(laplacian)
         line = sign * (yy - xx), sign * -2 * xy
-        strength = np.sqrt(line[0] ** 2 + line[1] ** 2) + 1e-6
+        strength = _length(*line)
         width = 2 * round(3 * sigma) + 1
         cosine, sine, total = (cv2.blur(cv2.blur(part, (width, width)), (width, width)) for part in (*line, strength))
-        return cls(x, y, np.sqrt(x * x + y * y) + 1e-6, laplacian, line, strength, (cosine / total, sine / total))
+        return cls(x, y, _length(x, y), laplacian, line, strength, (cosine / total, sine / total))
 
     @cached_property
     def order(self) -> Grey:
-        return np.sqrt(self.grain[0] ** 2 + self.grain[1] ** 2)
+        return _length(*self.grain)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class Closeup:
     def outward(self) -> tuple[Grey, Grey]:
         """The x and y of unit vectors that point away from the lesion, smoothed over the outline's small bends."""
         x, y = _gradient(blurred(self.distance, RADIUS / 9), 1.0)
-        length = np.sqrt(x * x + y * y) + 1e-6
+        length = _length(x, y)
         return x / length, y / length
 
     @cached_property
@@ -112,7 +112,7 @@ def averaging(regions: Iterable[Mask]) -> Grey:
     """The matrix that takes a flattened picture to its mean in each region, or to NaN for an empty one."""
     members = np.array([region.ravel() for region in regions], np.float32)
     sizes = members.sum(axis=1, keepdims=True)
-    return members / np.where(sizes > 0, sizes, np.float32(np.nan))
+    return np.asarray(members / np.where(sizes > 0, sizes, np.float32(np.nan)), np.float32)
 
 
 def closeup(patch: Patch, mask: Mask) -> Closeup:
@@ -130,7 +130,7 @@ def _closeup(patch: Patch, packed: bytes) -> Closeup:
     pixels = window(patch.pixels, centre, step, SIDE)
     cover = window(mask.astype(np.float32), centre, step, SIDE, cv2.BORDER_CONSTANT)
     x, y = (np.round(middle + step * (np.arange(SIDE) - (SIDE - 1) / 2)) for middle in centre)
-    seen = np.outer((y >= 0) & (y < mask.shape[0]), (x >= 0) & (x < mask.shape[1]))
+    seen = np.outer((y >= 0) & (y < patch.pixels.shape[0]), (x >= 0) & (x < patch.pixels.shape[1]))
     offsets = (np.arange(SIDE) - (SIDE - 1) / 2) ** 2
     reference = pixels[seen & (offsets[:, None] + offsets < (2 * RADIUS) ** 2)]
     return Closeup(levelled(pixels, reference if reference.size else pixels), cover, seen, patch.polarity)
@@ -153,6 +153,11 @@ def _signed_distance(cover: Grey) -> Grey:
 
 def blurred(pixels: Grey, sigma: float) -> Grey:
     return np.asarray(cv2.GaussianBlur(pixels, (0, 0), sigma), np.float32)
+
+
+def _length(x: Grey, y: Grey) -> Grey:
+    """Never quite 0, so that it can divide."""
+    return np.asarray(np.sqrt(x * x + y * y) + 1e-6, np.float32)
 
 
 def _gradient(pixels: Grey, length: float) -> tuple[Grey, Grey]:

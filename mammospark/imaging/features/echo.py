@@ -53,7 +53,7 @@ def measure(patch: Patch, mask: Mask) -> dict[str, float]:
         return named(FEATURES, [np.nan] * len(FEATURES))
     box = Box.around(mask)
     picture = 1.5 - lesion_picture(patch, box)
-    down, across = np.gradient(blurred(picture, 1.0))
+    down, across = np.array(np.gradient(blurred(picture, 1.0)))
     slope = np.sqrt(down * down + across * across) + TINY
     level, strength = _cells(picture), _cells(slope)
     grids = np.array([level, _cells((down * down - across * across) / slope) / strength, _cells(down) / strength])

@@ -56,6 +56,6 @@ def measure(patch: Patch, mask: Mask) -> dict[str, float]:
             np.sqrt(max(1 - area / cv2.contourArea(hull), 0)),
             notch / RADIUS,
             radii.std(),
-            *(np.linalg.norm(waves[low : high + 1]) for low, high in _LOBES.values()),
+            *(float(np.linalg.norm(waves[low : high + 1])) for low, high in _LOBES.values()),
         ],
     )

@@ -45,9 +45,9 @@ def radii(patch: Patch, count: int = RAYS) -> Grey:
     cost = (expected - edge - 0.15 * np.cumsum(belonging, axis=1)).astype(np.float32)
 
     path = RADII[cheapest_loop(cost, STIFFNESS)]
-    path = (np.roll(path, 1) + 2 * path + np.roll(path, -1)) / 4
-    turns = [(np.arange(n) + 0.5) / n for n in (count, RAYS)]
-    return np.interp(*turns, path, period=1).astype(np.float32)
+    smooth = (np.roll(path, 1) + 2 * path + np.roll(path, -1)) / 4
+    wanted, known = ((np.arange(n) + 0.5) / n for n in (count, RAYS))
+    return np.interp(wanted, known, smooth, period=1).astype(np.float32)
 
 
 @numba.njit(cache=True)

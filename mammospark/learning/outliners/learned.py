@@ -57,4 +57,4 @@ def _through_a_box(example: NDArray[np.uint8], random: np.random.Generator) -> t
     rays = (unrolled(picture, RAYS, RADII, view) / 170) ** np.float32(np.exp(random.uniform(-0.3, 0.3)))
     radii = unrolled(mask, RAYS, _FINE, view).sum(axis=1) * (0.025 / 255)
     turned = np.arange(RAYS) - random.integers(-2, 3)
-    return rays[turned % RAYS], radii[turned % RAYS]
+    return rays[turned % RAYS].astype(np.float32), radii[turned % RAYS]
