@@ -38,7 +38,7 @@ def is_cut_off(found: Silhouette) -> bool:
 def has_implant(found: Silhouette) -> bool:
     """A wide, bright, sharply bounded body against the middle of the chest wall."""
     small = shrunk(found.contrast)
-    body = largest(opened(small > 0.85 * np.quantile(small[found.mask[2::COARSE, 2::COARSE][: small.shape[0], : small.shape[1]]], 0.95), pixels(8, COARSE)))
+    body = largest(opened(small > 0.85 * np.quantile(small, 0.97), pixels(8, COARSE)))
     if body.sum() * (COARSE * PIXEL_MM) ** 2 < 1500:
         return False
     box = Box.around(body)
@@ -49,15 +49,23 @@ def has_implant(found: Silhouette) -> bool:
     return bool(collar.sum() > pixels(60, COARSE) and np.quantile(small[collar], 0.8) < 0.72 * np.median(small[body]))
 
 
-def is_spot_or_magnified(found: Silhouette, pectoral: Mask, shape: tuple[int, ...]) -> bool:
-    """The breast leaves next to no air in the picture, or the rim of a small paddle lies across it."""
-    if found.mask.sum() > 0.92 * found.field.area:
-        return True
-    half = shrunk(found.contrast, 2)
-    steep = cv2.magnitude(cv2.Sobel(half, cv2.CV_32F, 1, 0), cv2.Sobel(half, cv2.CV_32F, 0, 1)) > 8 * 0.09
-    margin = pixels(10, 2)
+def fills_field(found: Silhouette) -> bool:
+    return bool(found.mask.sum() > 0.92 * found.field.area)
+
+
+def has_paddle(found: Silhouette, flat: Grey, pectoral: Mask) -> bool:
+    """A long, sharp edge lies across the breast."""
+    half, margin = shrunk(flat, 2), pixels(10, 2)
     near_muscle = cv2.dilate(pectoral[1::2, 1::2].astype(np.uint8), np.ones((margin, margin), np.uint8)) > 0
-    steep &= (found.depth[1::2, 1::2] > 10) & ~near_muscle
-    steep[:margin] = steep[-margin:] = steep[:, :margin] = False
+    within = (found.depth[1::2, 1::2] > 5) & ~near_muscle
+    within[:margin] = within[-margin:] = within[:, :margin] = False
+    if not within.any():
+        return False
+    # The border of dense tissue can be as high a step as a paddle's, but never as sharp.
+    fine = half - cv2.GaussianBlur(half, (0, 0), 2)
+    slope = cv2.magnitude(cv2.Sobel(fine, cv2.CV_32F, 1, 0), cv2.Sobel(fine, cv2.CV_32F, 0, 1)) / 8
+    steep = within & (slope > max(0.02, 4 * float(np.median(slope[within]))))
     contours, _ = cv2.findContours(steep.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    return any(min(cv2.boundingRect(line)[2:]) > pixels(40, 2) for line in contours if len(line) > 3)
+    sides = [sorted(cv2.boundingRect(line)[2:]) for line in contours if len(line) > 1]
+    # A ring or a corner, or else a bar along the rows or the columns.
+    return any(short > pixels(40, 2) or (short < pixels(6, 2) and long > pixels(60, 2)) for short, long in sides)

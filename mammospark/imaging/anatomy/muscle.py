@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from mammospark.imaging.anatomy.silhouette import COARSE, Silhouette, pixels, shrunk
 from mammospark.records import Grey, Mask
 
-_CLEAR = 2.0
+_CLEAR = 3.3
 _BENDS = (-0.4, -0.2, 0.0, 0.2, 0.4, 0.6, 0.8)
 
 
 def pectoral(flat: Grey, found: Silhouette) -> Mask:
     """Empty unless the body fills the top corner and an edge crosses it, which neither does on a craniocaudal view."""
-    score, width, height, bend = edge(flat, found)
+    score, width, height, bend = _edge(flat, found)
     if score < _CLEAR:
         return np.zeros(flat.shape, bool)
     down = np.minimum((np.arange(flat.shape[0]) + 0.5) / (COARSE * height), 1)
@@ -24,14 +24,15 @@ def pectoral(flat: Grey, found: Silhouette) -> Mask:
     return np.asarray((np.arange(flat.shape[1]) + 0.5 < reach[:, None]) & found.mask)
 
 
-def edge(flat: Grey, found: Silhouette) -> tuple[float, float, float, float]:
+def _edge(flat: Grey, found: Silhouette) -> tuple[float, float, float, float]:
     small = cv2.GaussianBlur(shrunk(flat), (0, 0), 0.7)
     inside = shrunk(found.depth) > 3
     across, down = (-cv2.Sobel(small, cv2.CV_32F, *order) / 8 * inside for order in ((1, 0), (0, 1)))
     # Direction counts for more than strength, so that a faint long edge beats a bright short one.
     size = np.hypot(across, down) + np.float32(0.008)
     shoulder = int(inside[: pixels(8, COARSE)].sum(axis=1).max())
-    return _clearest_edge(across / size, down / size, min(shoulder + 3, inside.shape[1]) if shoulder >= pixels(12, COARSE) else 0)
+    widest = min(shoulder + 3, inside.shape[1]) if shoulder >= pixels(12, COARSE) else 0
+    return _clearest_edge(across / size, down / size, widest)
 
 
 @numba.njit(cache=True)

@@ -13,6 +13,7 @@ from mammospark.records import Box, Grey, Mask
 PIXEL_MM = 0.4
 COARSE = 4
 """Pixels of the grid to one of a thumbnail."""
+_SMALLEST_MM2 = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ class Silhouette:
     mask: Mask
     depth: Grey
     """Millimetres from the skin line, which the edges of the field are no part of."""
+    film: bool
+    """Whether the clear edge of a film was seen."""
 
 
 def pixels(mm: float, step: int = 1) -> int:
@@ -51,7 +54,8 @@ def faces_left(thumbnail: Grey) -> bool:
     """A breast is tallest and thickest at the chest wall, and tapers to the nipple."""
     body = _rough(thumbnail)
     weights = (body * thumbnail).sum(axis=0, dtype=np.float64)[body.any(axis=0)]
-    return bool(weights @ (np.arange(len(weights)) - (len(weights) - 1) / 2) > 0)
+    # The two ends count for most: a hanging breast is taller in front than at the chest wall.
+    return bool(weights @ (np.arange(len(weights)) - (len(weights) - 1) / 2) ** 5 > 0)
 
 
 def trace(grey: Grey) -> Silhouette | None:
@@ -64,16 +68,16 @@ def trace(grey: Grey) -> Silhouette | None:
     tissue = float(np.median(small[rough]))
     air = _air(small, rough, tissue)
     contrast = (grey - np.float32(air)) / np.float32(max(tissue - air, 1e-3))
-    field = _field(contrast, extent.x * COARSE)
+    field, film = _field(contrast, extent.x * COARSE)
     window = Box(field.x, field.y, min(field.width, (extent.x + extent.width) * COARSE + pixels(16) - field.x), field.height)
     if min(window.width, window.height) < pixels(10):
         return None
     contrast = contrast[window.slices]
     mask = enlarged(_skin(shrunk(contrast, 2)), contrast.shape, 2) > 0.5
-    if not mask.any():
+    if mask.sum() * PIXEL_MM**2 < _SMALLEST_MM2:
         return None
     depth = np.minimum(cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 5), pixels(200)) * np.float32(PIXEL_MM)
-    return Silhouette(window, field, contrast, mask, depth)
+    return Silhouette(window, field, contrast, mask, depth, film)
 
 
 def _rough(thumbnail: Grey) -> Mask:
@@ -105,17 +109,19 @@ def _skin(contrast: Grey) -> Grey:
     return np.asarray(cv2.GaussianBlur(whole.astype(np.float32), (0, 0), 2), np.float32)
 
 
-def _field(contrast: Grey, wall: int) -> Box:
+def _field(contrast: Grey, wall: int) -> tuple[Box, bool]:
     rows, columns = contrast.shape
     start = max(wall - pixels(3), 0)
-    left = start + max(_strip(sign * contrast[:, start : start + pixels(10)], 0.35 * rows) for sign in (1, -1))
+    clear, dark = (_strip(sign * contrast[:, start : start + pixels(10)], 0.35 * rows) for sign in (1, -1))
+    left = start + max(clear, dark)
     top, bottom = (_strip(contrast[::way, left:][: pixels(14)].T, pixels(35)) for way in (1, -1))
-    right = columns - _strip(contrast[:, ::-1][:, : pixels(14)], 0.35 * rows)
+    front = _strip(contrast[rows // 3 :, ::-1][:, : pixels(14)], pixels(35))
+    right = columns - front
     # Padding that meets thick tissue is the end of the film, and not skin.
     last = columns - int(np.argmax((contrast > 0.02).any(axis=0)[::-1]))
     if (contrast[:, max(last - 3, 0)] > 0.7).sum() > pixels(40):
         right = min(right, last - 2 * (last < columns))
-    return Box(left, top, right - left, rows - top - bottom)
+    return Box(left, top, right - left, rows - top - bottom), any((clear, top, bottom, front))
 
 
 def _strip(margin: Grey, length: float) -> int:

@@ -77,17 +77,21 @@ def _surveyed(frame: Frame) -> Breast:
         flat, signs = np.full(shape, thickness.FAT, np.float32), {"blank": True}
     else:
         window = found.window
-        flat = thickness.flattened(found)
-        wedge = muscle.pectoral(flat, found)
+        levelled = thickness.flattened(found)
+        wedge = muscle.pectoral(levelled, found)
         mask[window.slices], pectoral[window.slices], depth[window.slices] = found.mask, wedge, found.depth
         below, beyond = shape[0] - window.y - window.height, shape[1] - window.x - window.width
-        flat = np.asarray(cv2.copyMakeBorder(flat, window.y, below, window.x, beyond, cv2.BORDER_REPLICATE), np.float32)
+        flat = np.asarray(cv2.copyMakeBorder(levelled, window.y, below, window.x, beyond, cv2.BORDER_REPLICATE), np.float32)
+        implant = doubts.has_implant(found)
+        # The edge of an implant is as sharp as that of a paddle.
+        paddle = not implant and doubts.has_paddle(found, levelled, wedge)
         signs = {
             "cut-off": doubts.is_cut_off(found),
             "inverted": inverted,
-            "implant": doubts.has_implant(found),
-            "spot-or-magnified": doubts.is_spot_or_magnified(found, wedge, shape),
-            "side-contradicted": frame.laterality == ("L" if mirrored else "R"),
+            "implant": implant,
+            "spot-or-magnified": paddle or doubts.fills_field(found),
+            # A film can go into the scanner either way up, so the way that it faces says nothing of its side.
+            "side-contradicted": not found.film and frame.laterality == ("L" if mirrored else "R"),
         }
     for array in (grey, flat, mask, pectoral, depth):
         array.flags.writeable = False

@@ -9,7 +9,7 @@ from mammospark.imaging.anatomy.silhouette import COARSE, PIXEL_MM, Silhouette, 
 from mammospark.records import Grey, Mask
 
 FAT = 0.5
-_RIM_MM = 25.0
+_RIM_MM = 30.0
 
 
 def flattened(found: Silhouette) -> Grey:
@@ -19,10 +19,8 @@ def flattened(found: Silhouette) -> Grey:
     """
     some = found.mask[::2, ::2]
     depths, values = found.depth[::2, ::2][some], found.contrast[::2, ::2][some]
-    if not depths.size:
-        return np.full(found.mask.shape, FAT, np.float32)
     rim = min(_RIM_MM, 0.5 * float(depths.max()))
-    fat = max(float(np.quantile(values[depths >= 0.6 * rim], 0.2)), 0.2)
+    fat = max(float(np.quantile(values[depths >= 0.65 * rim], 0.2)), 0.2)
 
     # The darker pixels at each depth are fat; the bands are narrowest at the skin, where thickness changes fastest.
     near = depths <= rim
