@@ -13,8 +13,6 @@ Grey = NDArray[np.float32]
 """Brightness as displayed, from 0 (black) to 1 (white)."""
 Mask = NDArray[np.bool_]
 Modality = Literal["MG", "US"]
-READING = ("shape", "margin", "mass_density", "age")
-"""What a classifier of descriptors is given. It is never the assessment."""
 
 
 class InputError(Exception):
@@ -196,6 +194,8 @@ class Detection:
     lesion_type: Literal["mass", "calcification"]
     confidence: float
     mask: Mask | None = None
+    measures: dict[str, float] = field(default_factory=dict)
+    """What the detector measured, such as a cluster's count and extent."""
 
 
 @dataclass(frozen=True, eq=False)

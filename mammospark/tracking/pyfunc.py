@@ -15,7 +15,8 @@ import pandas as pd
 from mammospark.analysis.model import Model
 from mammospark.formats.images import read_image, read_mask
 from mammospark.imaging.marks import placed
-from mammospark.records import READING, Box, Failure, Finding, Frame, Greyscale, InputError, Mark, Spacing, attempt
+from mammospark.learning.descriptors import READING_COLUMNS
+from mammospark.records import Box, Failure, Finding, Frame, Greyscale, InputError, Mark, Spacing, attempt
 from mammospark.tracking import packaging
 
 COLUMNS = {"p_malignant": float, "flagged": "boolean", "outline": object, "unusual": object, "error": object}
@@ -38,7 +39,7 @@ class Predictor:
     def _diagnosed(self, row: Mapping[str, Any]) -> dict[str, Any]:
         pictured = bool(self.model.recipe.features)
         frame, mark = _lesion(row) if pictured else _no_picture(row.get("modality") or next(iter(self.model.parts)))
-        reading = {key: None if row.get(key) is None else str(row[key]) for key in READING}
+        reading = {key: None if row.get(key) is None else str(row[key]) for key in READING_COLUMNS}
         [analysis] = self.model.analyse([(frame, [replace(mark, reading=reading)])], self.weights, detect=False)
         finding: Finding | Failure = analysis if isinstance(analysis, Failure) else analysis.marked[0]
         if isinstance(finding, Failure):

@@ -17,7 +17,7 @@ from pyspark.sql import DataFrame
 from mammospark.formats.manifest import Manifest, ManifestRow
 from mammospark.lake.store import Store
 from mammospark.lake.tables import BOX, COLUMNS
-from mammospark.records import READING
+from mammospark.learning.descriptors import READING_COLUMNS
 from mammospark.stages.decoding import check_marks
 from mammospark.stages.stage import Row
 from mammospark.workflows.job import Job
@@ -80,7 +80,8 @@ def _digest(value: Any) -> str:
 def _entry(row: ManifestRow, image: Row | None) -> tuple[Row, Row | None]:
     """A row as it is stored, and the mark that it claims. A file that is gone from its folder is still in the lake."""
     entry = {name: getattr(row, name) for name in COLUMNS["entries"] if hasattr(row, name)} | {"source": row.image}
-    reading = {name: getattr(row, name, None) or row.extra.get(name) for name in READING}
+    reading = {name: getattr(row, name, None) or row.extra.get(name) for name in READING_COLUMNS}
+    reading = {name: value and str(value) for name, value in reading.items()}
     entry["reading"] = json.dumps(reading) if any(reading.values()) else None
     if image is None:
         return entry | {"reason": _MISSING}, None

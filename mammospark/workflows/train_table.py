@@ -12,8 +12,9 @@ from mammospark.analysis.model import Model, Parts, patient_hash
 from mammospark.analysis.recipe import Recipe
 from mammospark.analysis.training import Outlined, TrainingSet
 from mammospark.formats.descriptor_table import read_descriptor_table
+from mammospark.learning.descriptors import READING_COLUMNS
 from mammospark.learning.folds import assign_folds
-from mammospark.records import READING, InputError, WrongCall
+from mammospark.records import InputError, WrongCall
 from mammospark.tracking import registry, runs
 from mammospark.workflows.cohort import fingerprint
 from mammospark.workflows.preparation import unfit
@@ -42,7 +43,9 @@ def train_table(file: Path, name: str, recipe: Recipe) -> Summary:
     if problem := unfit(marks):
         raise InputError(f"{file.name}: {problem}")
 
-    features = pd.DataFrame([Measurer(recipe).reading(reading) for reading in table[list(READING)].to_dict("records")])
+    features = pd.DataFrame(
+        [Measurer(recipe).reading(reading) for reading in table[list(READING_COLUMNS)].to_dict("records")]
+    )
     training_set = TrainingSet(recipe, marks, {"box": Outlined(features)})
     scores = pd.concat([training_set.validate(fold) for fold in marks["fold"].unique()])
     validated = {"MG": Validated(marks.join(scores), Parts(training_set.fit()))}
