@@ -1,0 +1,157 @@
+"""Bright spots, and how much likelier each is in a cluster of calcifications than in a normal breast."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from mammospark.imaging.calcifications.detail import blurred, local_noise
+from mammospark.records import Grey, Mask
+
+Values = NDArray[np.float64]
+
+# The first blur is matched to a calcification of 0.25 mm. What a second one takes from it is mostly noise.
+_MATCHED_MM, _SURROUND_MM = 0.11, 0.19
+_NEAR_MM, _FAR_MM = np.array([0.3, 0.45, 0.7]), np.array([1.0, 1.4, 2.0])
+# Tissue's own texture grows with the radius.
+_NEAR_WEIGHTS = np.array([1.0, 0.78, 0.5])
+DIRECTIONS = np.exp(2j * np.pi * np.arange(16) / 16)
+# As a share of the tissue's brightness: on a picture with no noise, rounding errors are not spots.
+_LEAST_NOISE = 0.001
+_MOST_PEAKS, _MOST_SPOTS = 20_000, 800
+_JOINED_MM = 2.5
+
+
+@dataclass(frozen=True, eq=False)
+class Spots:
+    """One entry for each spot."""
+
+    places: NDArray[np.complex128]
+    """x + iy in millimetres, from the first pixel's centre."""
+    strength: Values
+    """Height over the line on which it stands lowest, on a scale where two spots in 1 cm2 reach 4."""
+    contrast: Values
+    """Height over the tissue round it, in grey."""
+    width_mm: Values
+    """At half that height, less the filter's own blur."""
+    dust: Values
+    """From 0 to 1."""
+    vessel: Values
+    """From 0 to 1."""
+    odds: Values
+    """How common such a spot is among a cluster's, over how many there are in 1 mm2 of a normal breast."""
+
+
+def find_spots(grey: Grey, pixel_mm: float, tissue: Mask) -> Spots:
+    """The spots inside `tissue`, which may be on any grid over the same view."""
+    smooth = blurred(grey, _MATCHED_MM / pixel_mm)
+    rows, columns, noise = _peaks(smooth, pixel_mm, tissue)
+    places, tops = columns + 1j * rows, smooth[rows, columns].astype(float)
+    near = rings(smooth, places, _NEAR_MM / pixel_mm) - tops[:, None, None]
+    strength = (rise_over_lines(near) * _NEAR_WEIGHTS).max(axis=1) / noise
+    strength *= 4 / _ordinary(strength, tissue.mean() * grey.size * pixel_mm**2)
+
+    kept = np.argsort(-strength, kind="stable")[: min(np.count_nonzero(strength > 3), _MOST_SPOTS)]
+    places, tops, near, noise, strength = (values[kept] for values in (places, tops, near, noise, strength))
+    far = rings(smooth, places, _FAR_MM / pixel_mm) - tops[:, None, None]
+    profile = -np.median(np.concatenate([near, far[:, :1]], axis=1), axis=2)
+    contrast = np.maximum(profile.max(axis=1), noise)
+    dust = _dust(grey, rows[kept], columns[kept], strength)
+    vessel = 1 - 1 / (1 + (ridge_height(far) / noise / (5 + 0.3 * strength)) ** 4)
+    apart = np.clip((_valleys(smooth, places, tops, _JOINED_MM / pixel_mm) / contrast - 0.3) / 0.3, 0, 1)
+    # Three things pass for a calcification: noise, which is ever rarer with strength, lone calcifications, and dust.
+    odds = apart * (1 - vessel) / (np.exp(1.5 * (3.3 - strength)) + 1 / 1500 + dust / 20)
+    return Spots(places * pixel_mm, strength, contrast, _widths(profile, contrast), dust, vessel, odds)
+
+
+def rings(grey: Grey, places: NDArray[np.complex128], radii: Values) -> Values:
+    """The picture at 16 points on each circle round each place, as places x radii x 16. All in pixels."""
+    return _at(grey, places[:, None, None] + radii[:, None] * DIRECTIONS)
+
+
+def rise_over_lines(around: Values) -> Values:
+    """The least that a centre stands above two opposite points, given a ring less its centre.
+
+    It is 0 on a slope, on an edge and along a fibre, whatever their contrast.
+
+    >>> rise_over_lines(np.array([[-5.0, -5, -5, -5], [-5, 1, -5, -1]])).tolist()
+    [5.0, 0.0]
+    """
+    one, opposite = np.split(around, 2, axis=-1)
+    return np.asarray((-one - opposite).min(axis=-1) / 2)
+
+
+def ridge_height(around: Values) -> Values:
+    """How high a ridge stands that leaves the centre both ways and crosses every ring. It may bend by one step."""
+    raised = around - np.median(around, axis=2, keepdims=True)
+    one, opposite = np.split(np.maximum(raised, np.roll(raised, 1, axis=2)).min(axis=1), 2, axis=1)
+    return np.asarray(np.minimum(one, opposite).max(axis=1, initial=0))
+
+
+def _at(grey: Grey, points: NDArray[np.complex128]) -> Values:
+    if not points.size:
+        return np.zeros(points.shape)
+    pairs = points.astype(np.complex64).view(np.float32).reshape(len(points), -1, 2)
+    values = cv2.remap(grey, pairs, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    return np.asarray(values, float).reshape(points.shape)
+
+
+def _peaks(smooth: Grey, pixel_mm: float, tissue: Mask) -> tuple[NDArray[np.intp], NDArray[np.intp], Values]:
+    """Rows, columns and local noise of the band-passed picture's maxima that stand clear of that noise."""
+    band = blurred(smooth, _SURROUND_MM / pixel_mm)
+    np.subtract(smooth, band, out=band)
+    noise = local_noise(band, pixel_mm, tissue, max(_LEAST_NOISE * float(np.abs(smooth[::8, ::8]).mean()), 1e-6))
+    band /= noise
+    rows, columns = np.divmod(np.flatnonzero((band > 2.2) & (band == cv2.dilate(band, np.ones((3, 3))))), band.shape[1])
+    (height, width), (down, across) = band.shape, tissue.shape
+    inside = tissue[(2 * rows + 1) * down // (2 * height), (2 * columns + 1) * across // (2 * width)]
+    kept = np.flatnonzero(inside)[np.argsort(-band[rows, columns][inside], kind="stable")[:_MOST_PEAKS]]
+    return rows[kept], columns[kept], noise[rows[kept], columns[kept]].astype(float)
+
+
+def _ordinary(strength: Values, area_mm2: float) -> float:
+    """What two spots in 1 cm2 reach. It takes up what the colour of the noise changes from scanner to scanner.
+
+    The limits keep a small field that is full of calcifications, or one with no noise, from setting its own scale.
+    """
+    place = max(round(area_mm2 / 50), 50)
+    return float(np.clip(np.sort(strength)[-place] if len(strength) >= place else 0, 3.3, 5))
+
+
+def _dust(grey: Grey, rows: NDArray[np.intp], columns: NDArray[np.intp], strength: Values) -> Values:
+    """Dust, scratches and dead pixels lie on the detector, so they escape the blur that X-ray shadows get.
+
+    Nor can a calcification be both tiny and very bright, as its contrast comes from its thickness. So the stronger a
+    spot, the less of its height may be in its own pixel alone.
+    """
+    steps = np.arange(-2, 3)
+    down = np.clip(rows[:, None, None] + steps[:, None], 0, grey.shape[0] - 1)
+    block = grey[down, np.clip(columns[:, None, None] + steps, 0, grey.shape[1] - 1)].astype(float)
+    weights, rim = np.array([0, 0.14, 0.72, 0.14, 0]), np.abs(np.hypot(steps[:, None], steps) - 2.1) < 0.2
+    softened = block @ weights @ weights
+    sharpness = (block[:, 2, 2] - softened) / np.maximum(softened - block[:, rim].mean(axis=1), 1e-9)
+    return np.asarray(0.5 + 0.5 * np.tanh((sharpness - 0.33 - 2.2 / strength) / 0.08))
+
+
+def _valleys(smooth: Grey, places: NDArray[np.complex128], tops: Values, reach: float) -> Values:
+    """The least dip on the way to any stronger spot nearby, given spots in order of strength.
+
+    With hardly any, the two are humps of one thing: a coarse calcification, a vessel's wall or a scratch.
+    """
+    x, y = places.real.astype(np.float32), places.imag.astype(np.float32)
+    weaker, stronger = np.nonzero((x[:, None] - x) ** 2 + (y[:, None] - y) ** 2 <= reach**2)
+    weaker, stronger = weaker[weaker > stronger][:_MOST_PEAKS], stronger[weaker > stronger][:_MOST_PEAKS]
+    way = places[weaker, None] + np.linspace(0.1, 0.9, 9) * (places[stronger] - places[weaker])[:, None]
+    dips = np.full(len(places), np.inf)
+    np.minimum.at(dips, weaker, np.minimum(tops[weaker], tops[stronger]) - _at(smooth, way).min(axis=1))
+    return dips
+
+
+def _widths(profile: Values, contrast: Values) -> Values:
+    """That of the Gaussian that has fallen as far at the first ring."""
+    left = np.clip(1 - profile[:, 0] / contrast, 0.02, 0.95)
+    variance = _NEAR_MM[0] ** 2 / (-2 * np.log(left)) - _MATCHED_MM**2
+    return np.asarray(2.355 * np.sqrt(np.maximum(variance, 0.04**2)))
