@@ -57,7 +57,8 @@ class Detail:
         line = sign * (yy - xx), sign * -2 * xy
         strength = _length(*line)
         width = 2 * round(3 * sigma) + 1
-        cosine, sine, total = (cv2.blur(cv2.blur(part, (width, width)), (width, width)) for part in (*line, strength))
+        box = width, width
+        cosine, sine, total = (np.asarray(cv2.blur(cv2.blur(v, box), box), np.float32) for v in (*line, strength))
         return cls(x, y, _length(x, y), laplacian, line, strength, (cosine / total, sine / total))
 
     @cached_property
