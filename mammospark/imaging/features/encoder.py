@@ -67,23 +67,29 @@ def measure_batch(
     patches: list[Patch], weights: Path, *, model: str = "facebook/dinov2-small", layers: Annotated[int, Ge(1)] = 8
 ) -> list[dict[str, float]]:
     """Each ring's tokens, averaged over both pictures and the last three layers. The options act in `fetch`."""
-    torch, encoder = _loaded(weights)
-    pooling = np.stack([_ring_means(field, SIDE // encoder.config.patch_size) for field in FIELDS])
+    _, encoder = _loaded(weights)
+    pooling = np.stack([ring_means(field, SIDE // encoder.config.patch_size) for field in FIELDS])
     channels = range(encoder.config.hidden_size)
     keys = [f"{name}_{ring}_{channel:03}" for name in _STATISTICS for ring in RINGS for channel in channels]
     features = []
     for start in range(0, len(patches), BATCH):
         grey = np.concatenate([pictures(patch) for patch in patches[start : start + BATCH]])
-        colour = torch.from_numpy((grey[:, None] - _IMAGENET_MEAN) / _IMAGENET_DEVIATION).to(encoder.device)
-        with torch.inference_mode():
-            states = encoder(pixel_values=colour, output_hidden_states=True).hidden_states[-3:]
-            tokens = torch.stack([encoder.layernorm(state[:, 1:]) for state in states]).mean(dim=0).cpu().numpy()
+        tokens = encoded(grey, weights)
         tokens = tokens.reshape(-1, len(FIELDS), *tokens.shape[1:])
         mean = pooling @ tokens
         spread = np.sqrt(np.maximum(pooling @ tokens**2 - mean**2, 0))
         rings = np.concatenate([mean, spread], axis=2).mean(axis=1)
         features += [dict(zip(keys, lesion.ravel().tolist(), strict=True)) for lesion in rings]
     return features
+
+
+def encoded(grey: Grey, weights: Path) -> Grey:
+    """Square pictures as pictures x tokens x channels: the mean of the last three layers, row by row."""
+    torch, encoder = _loaded(weights)
+    colour = torch.from_numpy((grey[:, None] - _IMAGENET_MEAN) / _IMAGENET_DEVIATION).to(encoder.device)
+    with torch.inference_mode():
+        states = encoder(pixel_values=colour, output_hidden_states=True).hidden_states[-3:]
+        return torch.stack([encoder.layernorm(state[:, 1:]) for state in states]).mean(dim=0).cpu().numpy()
 
 
 def pictures(patch: Patch) -> Grey:
@@ -99,7 +105,8 @@ def pictures(patch: Patch) -> Grey:
     return np.stack([near[:, ::way], wide[:, ::-way]])
 
 
-def _ring_means(field: float, tokens: int) -> Grey:
+def ring_means(field: float, tokens: int) -> Grey:
+    """The matrix that takes a square of `tokens` a side, `field` box sizes wide, to its mean in each of `RINGS`."""
     offsets = (np.arange(tokens) - (tokens - 1) / 2) * 2 * field / tokens
     radius = np.hypot(offsets[:, None], offsets).ravel()
     members = np.array([(radius >= low) & (radius < high) for low, high in RINGS.values()], np.float32)

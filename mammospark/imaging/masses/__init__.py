@@ -1,0 +1,1 @@
+"""Finding and describing the places in a breast that might be masses."""
