@@ -63,9 +63,13 @@ def has_paddle(found: Silhouette, flat: Grey, pectoral: Mask) -> bool:
         return False
     # The border of dense tissue can be as high a step as a paddle's, but never as sharp.
     fine = half - cv2.GaussianBlur(half, (0, 0), 2)
-    slope = cv2.magnitude(cv2.Sobel(fine, cv2.CV_32F, 1, 0), cv2.Sobel(fine, cv2.CV_32F, 0, 1)) / 8
-    steep = within & (slope > max(0.02, 4 * float(np.median(slope[within]))))
-    contours, _ = cv2.findContours(steep.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    sides = [sorted(cv2.boundingRect(line)[2:]) for line in contours if len(line) > 1]
-    # A ring or a corner, or else a bar along the rows or the columns.
-    return any(short > pixels(40, 2) or (short < pixels(6, 2) and long > pixels(60, 2)) for short, long in sides)
+    across, down = cv2.Sobel(fine, cv2.CV_32F, 1, 0) / 8 * within, cv2.Sobel(fine, cv2.CV_32F, 0, 1) / 8 * within
+    slope = np.hypot(across, down)
+    usual = max(float(np.median(slope[within])), 0.005)
+    # A square paddle lies along the rows and columns, where even a low step shows by never letting up.
+    run = np.ones((1, pixels(40, 2)), np.uint8)
+    for steps in (down, -down, across.T, -across.T):
+        if cv2.erode(cv2.blur(steps, (5, 1)), run, borderValue=(0,)).max() > 2 * usual:
+            return True
+    rims, _ = cv2.findContours((slope > 4 * usual).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return any(min(cv2.boundingRect(rim)[2:]) > pixels(40, 2) for rim in rims if len(rim) > 3)

@@ -69,7 +69,9 @@ def trace(grey: Grey) -> Silhouette | None:
     air = _air(small, rough, tissue)
     contrast = (grey - np.float32(air)) / np.float32(max(tissue - air, 1e-3))
     field, film = _field(contrast, extent.x * COARSE)
-    window = Box(field.x, field.y, min(field.width, (extent.x + extent.width) * COARSE + pixels(16) - field.x), field.height)
+    window = Box(
+        field.x, field.y, min(field.width, (extent.x + extent.width) * COARSE + pixels(16) - field.x), field.height
+    )
     if min(window.width, window.height) < pixels(10):
         return None
     contrast = contrast[window.slices]

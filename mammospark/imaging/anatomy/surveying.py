@@ -81,7 +81,9 @@ def _surveyed(frame: Frame) -> Breast:
         wedge = muscle.pectoral(levelled, found)
         mask[window.slices], pectoral[window.slices], depth[window.slices] = found.mask, wedge, found.depth
         below, beyond = shape[0] - window.y - window.height, shape[1] - window.x - window.width
-        flat = np.asarray(cv2.copyMakeBorder(levelled, window.y, below, window.x, beyond, cv2.BORDER_REPLICATE), np.float32)
+        flat = np.asarray(
+            cv2.copyMakeBorder(levelled, window.y, below, window.x, beyond, cv2.BORDER_REPLICATE), np.float32
+        )
         implant = doubts.has_implant(found)
         # The edge of an implant is as sharp as that of a paddle.
         paddle = not implant and doubts.has_paddle(found, levelled, wedge)
