@@ -261,6 +261,8 @@ class Finding:
     features: dict[str, float] = field(default_factory=dict)
     confidence: float | None = None
     p_malignant: float | None = None
+    measures: dict[str, float] = field(default_factory=dict)
+    """What a detector has to say of it, such as a cluster's count."""
     flagged: bool | None = None
     """Whether `p_malignant` reaches the model's threshold."""
     predicted_shape: str | None = None

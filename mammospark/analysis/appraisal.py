@@ -15,6 +15,7 @@ LABELS = {
     "lesion_auc": "AUC per lesion",
     "auc_from_boxes": "AUC from boxes alone",
     "auc_from_loose_boxes": "AUC from loose boxes",
+    "auc_from_detections": "AUC from the detector's boxes",
     "sensitivity": "sensitivity",
     "specificity": "specificity",
     "ppv": "positive predictive value",
@@ -36,10 +37,19 @@ LABELS = {
 }
 SITE = ("collection", "device", "view")
 MOST_SUBGROUPS = 30
+_OTHER_OUTLINES = {
+    "auc_from_boxes": "p_from_box",
+    "auc_from_loose_boxes": "p_from_loose_box",
+    "auc_from_detections": "p_from_detection",
+}
 
 
 def malignant(marks: pd.DataFrame) -> pd.Series:
     return marks["pathology"] == "malignant"
+
+
+def density_class(grades: pd.Series) -> pd.Series:
+    return grades.round().clip(1, 4)
 
 
 def per_lesion(marks: pd.DataFrame) -> pd.DataFrame:
@@ -52,7 +62,7 @@ def appraise(marks: pd.DataFrame) -> dict[str, Estimate]:
     estimates = diagnostic_metrics(malignant(marks), marks["p_malignant"], marks["flagged"], marks["group"])
     lesions = per_lesion(marks)
     estimates["lesion_auc"] = auc(malignant(lesions), lesions["lesion_p_malignant"], lesions["group"])
-    for name, column in (("auc_from_boxes", "p_from_box"), ("auc_from_loose_boxes", "p_from_loose_box")):
+    for name, column in _OTHER_OUTLINES.items():
         if not (rows := _having(marks, column)).empty:
             estimates[name] = auc(malignant(rows), rows[column], rows["group"])
     for name, term in DESCRIPTORS.items():

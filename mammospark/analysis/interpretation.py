@@ -58,7 +58,7 @@ class Interpreter:
         terms = {} if recipe.reading else {name: marks[name].map(term) for name, term in DESCRIPTORS.items()}
         fitted = {name: fit_descriptor(scaler(features), read) for name, read in terms.items()}
         descriptors = {name: model for name, model in fitted.items() if model is not None}
-        return cls(diagnosis, casebook, descriptors, sorted(marks["lesion_type"].dropna().unique()))
+        return cls(diagnosis, casebook, descriptors, sorted(marks["lesion_type"].fillna("mass").unique()))
 
     def describe(self, features: pd.DataFrame) -> pd.DataFrame:
         scaled = self.diagnosis.classifier.scaler(features).to_numpy()
@@ -87,9 +87,11 @@ class Interpreter:
             for row, finding in enumerate(findings)
         ]
 
+    def knows(self, lesion_type: str | None) -> bool:
+        return lesion_type is None or lesion_type in self.lesion_types
+
     def _unknown_type(self, finding: Finding) -> str | None:
-        known = not self.lesion_types or finding.lesion_type in (None, *self.lesion_types)
-        return None if known else f"no training case was of the type {finding.lesion_type}"
+        return None if self.knows(finding.lesion_type) else f"no training case was of the type {finding.lesion_type}"
 
     def retaining(self, recipe: Recipe, marks: pd.DataFrame, features: pd.DataFrame) -> Interpreter:
         """With these cases added to those of a case-based classifier. Scaling and calibration stay as they are."""

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mammospark.analysis.recipe import Recipe, Step
 from mammospark.imaging.patches import Cut, contour, cut
 from mammospark.learning.descriptors import encode_reading
-from mammospark.records import Box, Finding, Frame, InputError, Mark, Mask, Patch
+from mammospark.records import Box, Detection, Finding, Frame, InputError, Mark, Mask, Patch
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,16 @@ class Measurer:
                     own |= _columns(family, values)
         return features
 
+    def detect(self, detector: Step, frame: Frame, fitted: Any) -> list[Detection]:
+        return list(detector.call(detector.method.function.__name__, frame, fitted, encode=self.encoder))
+
+    @property
+    def encoder(self) -> Callable[[list[Patch]], NDArray[np.float64]] | None:
+        """The batched families as one row for each patch, for a detector that re-ranks its candidates with them."""
+        if not any(family.method.batched for family in self.recipe.features):
+            return None
+        return lambda patches: np.array([list(features.values()) for features in self.batch_features(patches)])
+
     def reading(self, reading: Mapping[str, str | None]) -> dict[str, float]:
         if not self.recipe.reading:
             return {}
@@ -76,7 +87,7 @@ class Measurer:
     def draft(self, frame: Frame, mark: Mark, outliner: Any = None, use_mask: bool = True) -> Draft:
         if not self.recipe.features:
             return Draft(
-                Finding("marked", mark.box, mark.lesion_type, _corners(mark.box), "box", self.reading(mark.reading)),
+                Finding("marked", mark.box, mark.lesion_type, corners(mark.box), "box", self.reading(mark.reading)),
                 None,
             )
         source: Literal["mask", "box"]
@@ -93,10 +104,11 @@ class Measurer:
         return Draft(Finding("marked", mark.box, mark.lesion_type, outline, source, features), piece.patch)
 
     def complete(self, drafts: Sequence[Draft]) -> list[Finding]:
-        if not self.recipe.features:
-            return [draft.finding for draft in drafts]
-        extra = self.batch_features([draft.patch for draft in drafts if draft.patch is not None])
-        return [replace(d.finding, features=d.finding.features | more) for d, more in zip(drafts, extra, strict=True)]
+        extra = iter(self.batch_features([draft.patch for draft in drafts if draft.patch is not None]))
+        return [
+            replace(draft.finding, features=draft.finding.features | ({} if draft.patch is None else next(extra)))
+            for draft in drafts
+        ]
 
     def _weights_of(self, family: Step) -> Path:
         if self.weights is None:
@@ -123,5 +135,5 @@ def _columns(family: Step, values: dict[str, float]) -> dict[str, float]:
     return {f"{family.prefix}_{key}": float(v) if math.isfinite(v) else math.nan for key, v in values.items()}
 
 
-def _corners(box: Box) -> np.ndarray:
+def corners(box: Box) -> np.ndarray:
     return contour(np.ones((box.height, box.width), bool), box)

@@ -82,7 +82,9 @@ def _users_own(module_name: str, function_name: str) -> Method:
 
 
 def keyword_options(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    return {name: p for name, p in inspect.signature(function).parameters.items() if p.kind is p.KEYWORD_ONLY}
+    """What a recipe may set. A detector's `encode` is supplied by the pipeline."""
+    parameters = inspect.signature(function).parameters
+    return {name: p for name, p in parameters.items() if p.kind is p.KEYWORD_ONLY and name != "encode"}
 
 
 @cache

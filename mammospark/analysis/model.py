@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 
 from mammospark.analysis.interpretation import Interpreter
-from mammospark.analysis.measuring import Draft, Measurer
-from mammospark.analysis.recipe import Recipe
+from mammospark.analysis.measuring import Draft, Measurer, corners
+from mammospark.analysis.recipe import Recipe, Step
+from mammospark.analysis.screening import Screening, screen
 from mammospark.imaging.patches import contour
 from mammospark.records import Detection, Failure, Finding, Frame, InputError, Mark, attempt
 
@@ -24,9 +25,14 @@ class Parts:
     """What was fitted for one modality."""
 
     interpreters: dict[str, Interpreter] = field(default_factory=dict)
-    """By the kind of outline that each was trained on: "mask" as given, or drawn from the "box"."""
+    """By the kind of outline that each was trained on: "mask" as given, or drawn from a "box" or a "detection"."""
     outliner: Any = None
     detectors: dict[str, Any] = field(default_factory=dict)
+    grader: Any = None
+    """Of breast density."""
+
+    def interpreter(self, kind: str) -> Interpreter | None:
+        return self.interpreters.get(kind, self.interpreters.get("box"))
 
 
 @dataclass(frozen=True)
@@ -35,8 +41,11 @@ class Analysis:
 
     marked: list[Finding | Failure]
     detected: list[Finding]
-    failures: list[Failure]
-    """Of detectors."""
+    screening: Screening
+
+
+def needs_training(detector: Step) -> bool:
+    return bool(getattr(detector.method.module, "NEEDS_TRAINING", detector.has("fit")))
 
 
 def patient_hash(patient_id: str) -> str:
@@ -52,6 +61,12 @@ class Model:
     images: frozenset[str]
     out_of_fold: pd.DataFrame
     """The only honest scores that exist for those patients."""
+
+    @classmethod
+    def untrained(cls, recipe: Recipe) -> Model:
+        """Every part of a recipe that needs no training."""
+        detectors = dict.fromkeys(detector.name for detector in recipe.detectors if not needs_training(detector))
+        return cls(recipe, {"MG": Parts(detectors=detectors), "US": Parts()}, frozenset(), frozenset(), pd.DataFrame())
 
     def parts_for(self, modality: str | None) -> Parts:
         if modality is None:
@@ -89,36 +104,36 @@ class Model:
 
     def _examine(self, measurer: Measurer, frame: Frame, marks: Sequence[Mark], detect: bool) -> _Examination:
         parts = self.parts_for(frame.modality)
-        result = _Examination(parts, [attempt(self.draft, measurer, frame, mark) for mark in marks], [], [])
-        for detector in self.recipe.detectors:
-            if detect and detector.name in parts.detectors:
-                found = attempt(self._detect, measurer, frame, detector, parts.detectors[detector.name])
-                if isinstance(found, Failure):
-                    result.failures.append(replace(found, reason=f"the detector {detector.name}: {found.reason}"))
-                else:
-                    result.detected.extend(found)
-        return result
+        marked = [attempt(self.draft, measurer, frame, mark) for mark in marks]
+        whole = detect and frame.modality == "MG"
+        screening = screen(measurer, frame, parts.detectors, parts.grader) if whole else Screening()
+        detected = [attempt(self._detected, measurer, frame, found) for found in screening.detections]
+        screening.failures += [one for one in detected if isinstance(one, Failure)]
+        return _Examination(parts, marked, [one for one in detected if isinstance(one, Draft)], screening)
 
-    def _detect(self, measurer: Measurer, frame: Frame, detector: Any, fitted: Any) -> list[Draft]:
-        detections: list[Detection] = detector(frame, fitted)
-        drafts = []
-        for found in detections:
+    def _detected(self, measurer: Measurer, frame: Frame, found: Detection) -> Draft:
+        """A type of lesion that the diagnosis never saw is reported as found, with no probability."""
+        interpreter = self.parts_for(frame.modality).interpreter("detection")
+        if interpreter is not None and interpreter.knows(found.lesion_type):
             draft = self.draft(measurer, frame, Mark(found.box, lesion_type=found.lesion_type))
-            outline = draft.finding.outline if found.mask is None else contour(found.mask, found.box)
-            finding = replace(draft.finding, origin="detected", confidence=float(found.confidence), outline=outline)
-            drafts.append(replace(draft, finding=finding))
-        return drafts
+        else:
+            draft = Draft(Finding("detected", found.box, found.lesion_type, corners(found.box), "box"), None)
+        outline = draft.finding.outline if found.mask is None else contour(found.mask, found.box)
+        finding = replace(draft.finding, origin="detected", outline=outline, measures=found.measures)
+        return replace(draft, finding=replace(finding, confidence=float(found.confidence)))
 
     def _interpret(self, examined: _Examination, findings: list[Finding]) -> Analysis:
-        for origin in ("marked", "detected"):
-            for source, interpreter in examined.parts.interpreters.items():
-                rows = [row for row, one in enumerate(findings) if (one.origin, one.outline_source) == (origin, source)]
-                interpreted = interpreter.interpret(self.recipe, [findings[row] for row in rows]) if rows else []
+        kinds = [one.outline_source if one.origin == "marked" else "detection" for one in findings]
+        for kind in set(kinds):
+            interpreter = examined.parts.interpreter(kind)
+            rows = [row for row, finding in enumerate(findings) if kinds[row] == kind and finding.features]
+            if interpreter is not None and rows:
+                interpreted = interpreter.interpret(self.recipe, [findings[row] for row in rows])
                 for row, finding in zip(rows, interpreted, strict=True):
                     findings[row] = finding
         remaining = iter(findings)
         marked = [draft if isinstance(draft, Failure) else next(remaining) for draft in examined.marked]
-        return Analysis(marked, list(remaining), examined.failures)
+        return Analysis(marked, list(remaining), examined.screening)
 
     def lesion_p_malignant(self, modality: str, views: pd.DataFrame, features: pd.DataFrame) -> float:
         """One probability from a lesion's findings: `views` has their `p_malignant` and `outline_source`."""
@@ -132,7 +147,7 @@ class _Examination:
     parts: Parts
     marked: list[Draft | Failure]
     detected: list[Draft]
-    failures: list[Failure]
+    screening: Screening
 
     def drafts(self) -> list[Draft]:
         return [draft for draft in (*self.marked, *self.detected) if isinstance(draft, Draft)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import inspect
 import json
 import tomllib
 from collections.abc import Iterator
@@ -37,10 +38,11 @@ class Step:
     def __call__(self, *arguments: Any) -> Any:
         return self.method.function(*arguments, **self.options)
 
-    def call(self, function_name: str, *arguments: Any) -> Any:
-        """Another function of the method's module, with those options that it declares."""
+    def call(self, function_name: str, *arguments: Any, **supplied: Any) -> Any:
+        """Another function of the method's module, with those options, and `supplied` values, that it declares."""
         function = getattr(self.method.module, function_name)
-        return function(*arguments, **{name: self.options[name] for name in methods.keyword_options(function)})
+        declared = inspect.signature(function).parameters
+        return function(*arguments, **{name: v for name, v in (self.options | supplied).items() if name in declared})
 
     def has(self, function_name: str) -> bool:
         return hasattr(self.method.module, function_name)
@@ -75,7 +77,9 @@ class Recipe(pydantic.BaseModel, frozen=True):
     classifier: Step | None = None
     unit: Literal["mark", "lesion", "image"] = "mark"
     sensitivity: float = pydantic.Field(default=0.95, gt=0, lt=1)
+    survey: bool = False
     detectors: tuple[Step, ...] = ()
+    needs_diagnosis: bool = True
     crop: Crop = Crop()
 
     def steps(self, *kinds: str) -> Iterator[Step]:
@@ -86,7 +90,13 @@ class Recipe(pydantic.BaseModel, frozen=True):
     def versions(self) -> dict[str, str]:
         """The version of every step that sees pixels."""
         steps = self.steps("enhance", "outline", "outliner", "features", "detectors")
-        return {"crop": str(patches.VERSION)} | {f"{step.kind} {step.name}": step.method.version for step in steps}
+        versions = {"crop": str(patches.VERSION)} | {f"{step.kind} {step.name}": step.method.version for step in steps}
+        if self.survey:
+            from mammospark.analysis import density
+            from mammospark.imaging import anatomy
+
+            versions["survey"] = f"{anatomy.VERSION}.{density.VERSION}"
+        return versions
 
     def key(self, *kinds: str) -> str:
         """Changes whenever the values of these kinds of step may, and never with the recipe's name or classifier."""

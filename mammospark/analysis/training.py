@@ -30,7 +30,7 @@ class TrainingSet:
     recipe: Recipe
     marks: pd.DataFrame
     outlined: dict[str, Outlined]
-    """By the kind of outline: "box", and "mask" if enough marks have one."""
+    """By the kind of outline: "box", and "mask" and "detection" if enough marks have one."""
 
     def _judged(self, features: pd.DataFrame) -> pd.DataFrame:
         return as_judged(self.recipe, features, self.marks.loc[features.index, "picture"])
@@ -61,6 +61,8 @@ class TrainingSet:
         results = scored("box", box.tested)
         if box.loose is not None:
             results["p_from_loose_box"] = scored("box", box.loose)["p_malignant"]
+        if "detection" in self.outlined:
+            results["p_from_detection"] = scored("detection", self.outlined["detection"].tested)["p_malignant"]
         if "mask" in self.outlined:
             results["p_from_box"] = results["p_malignant"]
             masked = scored("mask", self.outlined["mask"].tested)

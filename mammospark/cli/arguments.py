@@ -21,7 +21,7 @@ def _between(low: float, high: float) -> Callable[[str], float]:
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "--lake": {"metavar": "DIR", "help": "the folder of tables"},
-    "--recipe": {"metavar": "NAME|FILE", "help": "a built-in recipe or a TOML file (default: standard)"},
+    "--recipe": {"metavar": "NAME|FILE", "help": "a built-in recipe, such as standard, or a TOML file"},
     "--model": {"metavar": "URI", "help": "models:/NAME@champion or models:/NAME/VERSION"},
     "--name": {"help": "the name to register the model under"},
     "--where": {"metavar": "SQL", "help": "only the rows that match, as in \"device = 'A' AND width > 20\""},
@@ -47,7 +47,7 @@ def parser() -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
         for option in (*required.split(), *optional.split()):
             sub.add_argument(option, required=option in required.split(), **_OPTIONS[option])
-        group = sub.add_mutually_exclusive_group(required=name == "train") if either else sub
+        group = sub.add_mutually_exclusive_group(required=name != "extract") if either else sub
         for option in either.split():
             group.add_argument(option, **_OPTIONS[option])
         return sub
@@ -64,12 +64,12 @@ def parser() -> argparse.ArgumentParser:
     compare = command("compare", "validate several recipes on the same folds", "--lake", "--where --hold-out")
     recipes = {"nargs": "+", "action": "extend", "metavar": "NAME|FILE"}
     compare.add_argument("--recipe", dest="recipes", help="default: standard and the five papers", **recipes)  # type: ignore[arg-type]
-    command("score", "diagnose every mark, and run the model's detectors", "--lake --model", "--where")
+    command("score", "diagnose every mark, and run the model's detectors", "--lake", "--where", "--model --recipe")
     command("evaluate", "judge a model on patients that it never saw", "--lake --model", "--where --by")
     command("retain", "add new and corrected cases to a case-based model", "--lake --model", "--where")
     export = command("export", "write a table's current rows to a file", "--lake --out", "--model --recipe")
     export.add_argument(
-        "table", metavar="TABLE", choices=["images", "rejects", "features", "findings"], help="%(choices)s"
+        "table", metavar="TABLE", choices=["images", "rejects", "features", "findings", "frames"], help="%(choices)s"
     )
     command("status", "say what a lake holds", "--lake")
     return root

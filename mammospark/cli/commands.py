@@ -94,9 +94,11 @@ def compare(options: Namespace) -> Summary:
 
 
 def score(options: Namespace) -> Summary:
-    from mammospark.workflows.score import score
+    from mammospark.workflows.score import score, score_untrained
 
     with _job(options) as job:
+        if options.recipe:
+            return score_untrained(job, _recipe(options.recipe), options.where)
         return score(job, _model(options, job), options.where)
 
 

@@ -8,8 +8,12 @@ from pyspark.sql import functions as F
 from mammospark.lake.spark import Lake
 
 
+def frame_scores(lake: Lake, model_id: str) -> DataFrame:
+    return lake["picture_scores"].where(F.col("method") == model_id)
+
+
 def _unnested(lake: Lake, model_id: str) -> DataFrame:
-    scores = lake["picture_scores"].where(F.col("method") == model_id)
+    scores = frame_scores(lake, model_id)
     lesions = lake["marked"].select("source", "mark_id", "lesion")
     rows = scores.select("source", "image_id", "frame", "inputs", F.inline("findings"))
     return rows.join(lesions, ["source", "mark_id"], "left")

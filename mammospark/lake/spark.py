@@ -83,8 +83,8 @@ class Lake(Store):
         schema = pa.schema({field.name: plain.get(field.type, field.type) for field in rows.schema})
         return self.spark.createDataFrame(rows.cast(schema).combine_chunks())
 
-    def add(self, table: str, rows: DataFrame) -> list[str | None]:
-        """Spark writes the files and delta-rs commits them. Returns the `reason` of each new row."""
+    def add(self, table: str, rows: DataFrame) -> list[dict[str, Any]]:
+        """Spark writes the files and delta-rs commits them. Returns each new row's `reason`, and any `status`."""
         folder, schema = self.new_folder(table), from_arrow_schema(tables.schema(table))
         revised = rows.withColumn("revision", F.lit(self.revision(table)))
         typed = revised.select([F.col(field.name).cast(field.dataType) for field in schema])
@@ -95,7 +95,7 @@ class Lake(Store):
         self.commit(table, files)
         if not files:
             shutil.rmtree(folder)
-        return [reason for file in files for reason in pq.ParquetFile(file).read(["reason"])["reason"].to_pylist()]
+        return [row for file in files for row in pq.ParquetFile(file).read(["reason", "status"]).to_pylist()]
 
     def commit(self, table: str, files: Iterable[Path]) -> None:
         super().commit(table, files)

@@ -40,6 +40,7 @@ FINDING = pa.struct(
         "outline": pa.list_(pa.list_(_REAL)),
         "outline_source": _TEXT,
         "confidence": _REAL,
+        "measures": pa.list_(pa.struct({"name": _TEXT, "value": _REAL})),
         "p_malignant": _REAL,
         "flagged": _FLAG,
         "predicted_shape": _TEXT,
@@ -50,7 +51,14 @@ FINDING = pa.struct(
         **_VECTOR,
     }
 )
-_DRAWING = pa.struct({"outer": _INT, "loose": _FLAG, "dice": _REAL, "ellipse_dice": _REAL, **_VECTOR})
+SCREENING = {
+    "assessed": pa.list_(_TEXT),
+    "not_assessed": pa.list_(_TEXT),
+    "flags": pa.list_(_TEXT),
+    "dense_percent": _REAL,
+    "density_grade": _REAL,
+}
+_DRAWING = pa.struct({"outer": _INT, "box": _TEXT, "dice": _REAL, "ellipse_dice": _REAL, **_VECTOR})
 
 COLUMNS: dict[str, dict[str, pa.DataType]] = {
     # Where each frame lies in `tiles`, so that planning never opens a pixel file.
@@ -98,7 +106,15 @@ COLUMNS: dict[str, dict[str, pa.DataType]] = {
     "samples": {**_KEY, "sample": pa.binary(), **_OUTCOME},
     # Features from cross-fitted outlines, for training.
     "drawings": {**_KEY, "drawings": pa.list_(_DRAWING), **_OUTCOME},
-    "scores": {**_KEY, "image_id": _TEXT, "frame": _INT, "status": _TEXT, "findings": pa.list_(FINDING), **_OUTCOME},
+    "scores": {
+        **_KEY,
+        "image_id": _TEXT,
+        "frame": _INT,
+        "status": _TEXT,
+        **SCREENING,
+        "findings": pa.list_(FINDING),
+        **_OUTCOME,
+    },
     "lesions": {**_KEY, "lesion_p_malignant": _REAL, **_OUTCOME},
     # Created last, so a folder that has this table is a whole lake.
     "files": {

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from mammospark.lake.tables import ABOUT_IMAGE, ABOUT_MARK, HEADER
+from mammospark.lake.tables import ABOUT_IMAGE, ABOUT_MARK, HEADER, SCREENING
 
 _SPARK = {
     "LATEST": r"max_by(\1, precedence) FILTER (WHERE \1 IS NOT NULL)",
@@ -138,7 +138,7 @@ VIEWS = {
         FROM {{marked}} AS s CROSS JOIN {{methods}} AS u
         JOIN {{features}} AS r ON r.method = u.method AND r.inputs = {_USED}""",
     "picture_scores": f"""
-        SELECT u.method, source, s.image_id, s.frame, r.inputs, status, findings, reason
+        SELECT u.method, source, s.image_id, s.frame, r.inputs, status, {_each("{0}", SCREENING)}, findings, reason
         FROM {{pictures}} AS s CROSS JOIN {{methods}} AS u
         JOIN {{scores}} AS r ON r.method = u.method AND r.inputs = {_USED}""",
     "last_methods": _newest("methods", "kind"),

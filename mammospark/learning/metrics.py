@@ -149,6 +149,19 @@ def _calibration_slope(odds: Weights, truth: NDArray[np.bool_], weights: Weights
     return logistic_fit(odds, truth.astype(float), weights)[0]
 
 
+def kappa_of(first: ArrayLike, second: ArrayLike) -> Statistic:
+    """Cohen's kappa for two readings in classes 1 to 4, weighted by how many classes apart they are."""
+    pair = 4 * (np.asarray(first, int) - 1) + np.asarray(second, int) - 1
+    apart = np.abs(np.subtract.outer(np.arange(4), np.arange(4)))
+
+    def statistic(weights: Weights) -> float:
+        seen = np.bincount(pair, weights, 16).reshape(4, 4)
+        by_chance = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / seen.sum()
+        return 1 - ratio((seen * apart).sum(), (by_chance * apart).sum())
+
+    return statistic
+
+
 def dice(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> float:
     """
     >>> dice(np.array([1, 1, 0], bool), np.array([0, 1, 1], bool))

@@ -12,7 +12,7 @@ import pandas as pd
 from pyspark import Broadcast
 
 from mammospark.analysis.model import Analysis, Model
-from mammospark.lake.tables import FINDING
+from mammospark.lake.tables import FINDING, SCREENING
 from mammospark.records import Failure, Finding, attempt
 from mammospark.stages.loading import Scene, scene, shipped
 from mammospark.stages.measuring import vector
@@ -41,7 +41,7 @@ def score_frames(tiles: Path, model: Broadcast[Model], weights: str | None) -> S
 
 
 def _scored(model: Model, row: Row, seen: Scene, analysis: Analysis) -> Row:
-    findings, failures = [], list(analysis.failures)
+    findings, failures = [], list(analysis.screening.failures)
     for mark_id, result in zip(seen.marks, analysis.marked, strict=True):
         if isinstance(result, Failure):
             box = seen.boxes[mark_id]
@@ -53,20 +53,18 @@ def _scored(model: Model, row: Row, seen: Scene, analysis: Analysis) -> Row:
         findings.append(
             _finding(model, seen.in_source(found, None), hashlib.sha256(identity.encode()).hexdigest()[:32])
         )
-    if failures:
-        reason, passing = "; ".join(failure.reason for failure in failures), any(one.passing for one in failures)
-        return {
-            "status": "partial" if findings else "failed",
-            "findings": findings,
-            "reason": reason,
-            "passing": passing,
-        }
-    searched = model.parts_for(seen.frame.modality).detectors
-    return {"status": "scored" if seen.marks or searched else "unmarked", "findings": findings}
+    screening = analysis.screening
+    scored = {name: getattr(screening, name) for name in SCREENING} | {"findings": findings}
+    examined = findings or screening.assessed
+    if not failures:
+        return scored | {"status": "scored" if examined else "unmarked"}
+    reason, passing = "; ".join(failure.reason for failure in failures), any(one.passing for one in failures)
+    return scored | {"status": "partial" if examined else "failed", "reason": reason, "passing": passing}
 
 
 def _finding(model: Model, finding: Finding, mark_id: str) -> Row:
     row: Row = vars(finding) | asdict(finding.box) | {"mark_id": mark_id, "outline": finding.outline.round(2).tolist()}
+    row["measures"] = [{"name": name, "value": value} for name, value in finding.measures.items()]
     row |= {name: [asdict(item) for item in row[name]] for name in ("reasons", "similar_cases")}
     # Only a classifier of whole lesions needs the features again, in the second step.
     row |= vector(finding.features if model.recipe.unit == "lesion" else {})

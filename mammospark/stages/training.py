@@ -12,12 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pyspark import Broadcast
 
+from mammospark.analysis import density
 from mammospark.analysis.measuring import Measurer
 from mammospark.analysis.recipe import Recipe, Step
+from mammospark.imaging.anatomy import survey
 from mammospark.imaging.marks import inscribed_ellipse, loosened
 from mammospark.imaging.patches import Cut, resized
 from mammospark.learning.metrics import dice
-from mammospark.records import Mark, Mask
+from mammospark.records import Box, InputError, Mark, Mask
 from mammospark.stages.loading import scene, shipped
 from mammospark.stages.measuring import vector
 from mammospark.stages.stage import Row, Stage, keyed
@@ -37,10 +39,20 @@ def outliner_examples(tiles: Path, recipe: Recipe, outliner: Step) -> Stage:
     return _samples(example)
 
 
-def detector_samples(tiles: Path, detector: Step) -> Stage:
+def detector_samples(tiles: Path, recipe: Recipe, detector: Step, weights: str | None) -> Stage:
     def sample(row: Row) -> NDArray[Any]:
-        seen, wanted = scene(tiles, row), detector.method.module.LESION_TYPE
-        return detector.call("sample", seen.frame, [mark for mark in seen.marks.values() if mark.lesion_type == wanted])
+        seen, encoder = scene(tiles, row), Measurer(recipe, shipped(weights)).encoder
+        return detector.call("sample", seen.frame, list(seen.marks.values()), encode=encoder)
+
+    return _samples(sample)
+
+
+def density_samples(tiles: Path) -> Stage:
+    def sample(row: Row) -> NDArray[Any]:
+        breast = survey(scene(tiles, row).frame)
+        if "blank" in breast.flags:
+            raise InputError("the image shows no breast")
+        return density.sample(breast)
 
     return _samples(sample)
 
@@ -59,32 +71,39 @@ def trains_loose(mark_id: Any) -> bool:
     return int(mark_id[-1], 16) % 2 == 1
 
 
-def redraw(tiles: Path, recipe: Recipe, outliners: Broadcast[Outliners], folds: int, weights: str | None) -> Stage:
-    """Each mark's features from its box alone, with no outliner ever drawing a patient that it was fitted on.
+def redraw(
+    tiles: Path, recipe: Recipe, outliners: Broadcast[Outliners], folds: int, given_too: bool, weights: str | None
+) -> Stage:
+    """Each mark's features from boxes alone, with no outliner ever drawing a patient that it was fitted on.
 
-    The `OWN_FOLD` drawings test a mark. While another fold is being tested, the mark trains with the drawing for that
-    `outer` fold, whose outliner saw neither of the two.
+    The boxes are the "detected" one, if the row has it, and with `given_too` the "given" one and, for a mark with a
+    mask, a "loose" one. The `OWN_FOLD` drawings test a mark. While another fold is being tested, the mark trains with
+    the drawing for that `outer` fold, whose outliner saw neither of the two.
     """
 
     def drawings(row: Row) -> Row:
         seen, measurer, fitted = scene(tiles, row), Measurer(recipe, shipped(weights)), outliners.value
         given, fold = seen.marks[row["mark_id"]], row["fold"]
         masked, others = given.mask is not None, [outer for outer in range(folds) if fitted and outer != fold]
+        boxes = {"given": given.box} if given_too else {}
+        if masked and given_too:
+            boxes["loose"] = loosened(given.box, seen.frame.shape, int(row["mark_id"][:8], 16))
+        if row["detected"]:
+            boxes["detected"] = Box(*map(int, row["detected"].split()))
+        untrained = "given" if masked and trains_loose(row["mark_id"]) else "loose"
+        extracted = (given.mask_box if recipe.use_masks else None) or given.box
         results = []
-        for loose in (False, True) if masked else (False,):
-            box = loosened(given.box, seen.frame.shape, int(row["mark_id"][:8], 16)) if loose else given.box
+        for name, box in boxes.items():
             mark = replace(given, box=box, mask_box=given.mask_box or given.box)
             piece = measurer.cut(seen.frame, mark)
-            # Extraction has already run the batched families, the costly ones, on this very patch.
-            extracted = box == (mark.mask_box if recipe.use_masks else given.box)
-            shared = measurer.reading(mark.reading) | ({} if extracted else measurer.batch_features([piece.patch])[0])
-            for outer in [OWN_FOLD, *(others if loose == (masked and trains_loose(row["mark_id"])) else [])]:
+            for outer in [OWN_FOLD, *([] if name == untrained else others)]:
                 mask = measurer.draw(piece.patch, fitted.get(frozenset({fold, outer} - {OWN_FOLD})))
-                overlap = _overlap(piece, mask, mark) if masked and outer == OWN_FOLD else {}
-                features = vector(measurer.features(piece.patch, mask) | shared)
-                results.append(
-                    {"outer": outer, "loose": loose, "dice": None, "ellipse_dice": None} | overlap | features
-                )
+                features = measurer.features(piece.patch, mask) | measurer.reading(mark.reading)
+                # The batched families are the costly ones. They run once for a box, and not on one that was extracted.
+                if outer == OWN_FOLD and box != extracted:
+                    features |= measurer.batch_features([piece.patch])[0]
+                overlap = _overlap(piece, mask, mark) if masked else {"dice": None, "ellipse_dice": None}
+                results.append({"outer": outer, "box": name} | overlap | vector(features))
         return {"drawings": results}
 
     return keyed(drawings, "drawings")

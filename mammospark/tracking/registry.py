@@ -26,12 +26,13 @@ class RegisteredModel:
     id: str
     """MLflow's model id, which keys the results."""
     name: str
-    version: str
+    version: str | None
+    """None for a recipe that is run with no training."""
     model: Model
     weights: Path | None
 
     def __str__(self) -> str:
-        return f"{self.name} version {self.version}"
+        return f"{self.name} version {self.version}" if self.version else f"the recipe {self.name}, untrained"
 
 
 def check_name(name: str) -> None:

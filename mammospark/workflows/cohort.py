@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from mammospark.analysis import methods
 from mammospark.analysis.appraisal import SITE, malignant
@@ -30,13 +31,16 @@ def labelled(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def selected(lake: Lake, where: str | None, columns: Sequence[str] = (), unmarked: bool = False) -> pd.DataFrame:
-    """The narrow rows of `subjects`, for marks, and with `unmarked` for frames that have none."""
+    """The narrow rows of `subjects`, for marks, and with `unmarked` for frames that have none but a label."""
     rows = subjects(lake, where, [*SITE, *columns])
     for column in columns:
         if column not in rows.columns:
             raise WrongCall(methods.unknown("column", column, subjects(lake, "true").columns))
     keys = lake["marked"].select("source", "mark_id", "inputs", "inputs_and_reading", "lesion")
-    table = rows.join(keys, ["source", "mark_id"], "left" if unmarked else "inner").toArrow().to_pandas()
+    frames = lake["pictures"].select("source", "frame", F.col("inputs").alias("frame_inputs"))
+    told = "mark_id IS NOT NULL" + (" OR pathology IS NOT NULL OR breast_density IS NOT NULL" if unmarked else "")
+    rows = rows.where(told).join(keys, ["source", "mark_id"], "left").join(frames, ["source", "frame"])
+    table = rows.toArrow().to_pandas()
     if table.empty:
         raise (
             WrongCall(f"no mark matches --where {where}")
@@ -71,24 +75,20 @@ def grouped(rows: pd.DataFrame) -> pd.DataFrame:
 @dataclass(frozen=True)
 class Cohort:
     rows: pd.DataFrame
-    """Marks with a label or a mask, and for detectors every mammogram, each with its `group` and `fold`."""
+    """Marks with a label or a mask, and for screening every mammogram with any label, each with its `group` and `fold`."""
     patient_ids: pd.Series
     """By group, with those whose only part in training is a copy of another's image."""
     where: str | None
     hold_out: str | None
 
-    @property
-    def marks(self) -> pd.DataFrame:
-        return self.rows[self.rows["mark_id"].notna()]
-
 
 def training_cohort(
-    lake: Lake, summary: Summary, where: str | None = None, hold_out: str | None = None, detectors: bool = False
+    lake: Lake, summary: Summary, where: str | None = None, hold_out: str | None = None, screening: bool = False
 ) -> Cohort:
     """Five folds by patient, or one for each value of the column `hold_out`."""
-    everything = selected(lake, where, [hold_out] if hold_out else [], unmarked=detectors)
+    everything = selected(lake, where, [hold_out] if hold_out else [], unmarked=screening)
     useful = everything.index.isin(labelled(everything).index) | everything["has_mask"]
-    everything = everything[useful | (detectors & (everything["modality"] == "MG"))]
+    everything = everything[useful | (screening & (everything["modality"] == "MG"))]
     if everything.empty:
         raise InputError("no mark has a pathology of benign or malignant; add a pathology column to the manifest")
     rows = grouped(everything)

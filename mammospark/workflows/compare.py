@@ -21,7 +21,7 @@ from mammospark.workflows.extract import Extraction
 from mammospark.workflows.job import Job
 from mammospark.workflows.reporting import MODALITIES, prefixes, record
 from mammospark.workflows.summary import Summary, counted, table
-from mammospark.workflows.train import parameters, report, validate
+from mammospark.workflows.train import parameters, report, trainable, validate
 
 
 def compare(job: Job, recipes: Sequence[Recipe], where: str | None = None, hold_out: str | None = None) -> Summary:
@@ -33,13 +33,16 @@ def compare(job: Job, recipes: Sequence[Recipe], where: str | None = None, hold_
         learner_for(recipe)
     summary = Summary()
     cohort = training_cohort(job.lake, summary, where, hold_out)
+    usable = trainable(cohort, summary)
+    if not usable:
+        raise InputError(" ".join(summary.lines))
     shared = {key: parameters(job, recipes[0], cohort)[key] for key in ("data_version", "folds", "where")}
     with runs.run("compare", f"compare {', '.join(names)}", shared | {"recipes": ", ".join(names)}):
         results = {}
         for recipe in recipes:
             own = Summary()
             try:
-                validated = validate(job, Extraction.of(job, recipe), cohort, own, keep=False)
+                validated = validate(job, Extraction.of(job, recipe), usable, own, {}, keep=False)
             except InputError as error:
                 summary.say(f"Left out {recipe.name}: {error}")
                 summary.failure = f"{recipe.name} could not be validated: {error}"

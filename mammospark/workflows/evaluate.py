@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
 from mammospark.analysis.appraisal import appraise
-from mammospark.analysis.model import Model
-from mammospark.figures import froc_plot
-from mammospark.lake.findings import findings
+from mammospark.analysis.model import Model, Parts
+from mammospark.analysis.searches import boxes, informative, searches, teaching_marks
+from mammospark.lake.findings import findings, frame_scores
 from mammospark.lake.tables import BOX
-from mammospark.learning.froc import RATES, Froc, Search
-from mammospark.records import Box, Detection, InputError
+from mammospark.records import Detection, InputError
 from mammospark.tracking import runs
 from mammospark.tracking.registry import RegisteredModel
 from mammospark.workflows.cohort import fingerprint, grouped, labelled, selected
 from mammospark.workflows.job import Job
-from mammospark.workflows.reporting import MODALITIES, prefixes, record, report_diagnosis
+from mammospark.workflows.reporting import MODALITIES, prefixes, report_density, report_detection, report_diagnosis
 from mammospark.workflows.score import score
-from mammospark.workflows.summary import Summary, counted, table
+from mammospark.workflows.summary import Summary, counted
 
 _RESULTS = ["p_malignant", "lesion_p_malignant", "flagged", "predicted_shape", "predicted_margin", "unusual"]
 
@@ -27,26 +27,34 @@ _RESULTS = ["p_malignant", "lesion_p_malignant", "flagged", "predicted_shape", "
 def evaluate(job: Job, registered: RegisteredModel, where: str | None = None, by: Sequence[str] = ()) -> Summary:
     """It scores what is not yet scored. If the model trained on everyone, their out-of-fold results are reported."""
     lake, model, summary = job.lake, registered.model, Summary()
-    detecting = any(parts.detectors for parts in model.parts.values())
-    everything = selected(lake, where, by, unmarked=detecting)
-    searched = detecting & (everything["modality"] == "MG")
-    everything = everything[everything.index.isin(labelled(everything).index) | searched]
+    mammography = model.parts.get("MG", Parts())
+    screening = bool(mammography.detectors) or mammography.grader is not None
+    everything = selected(lake, where, by, unmarked=screening)
+    screened = screening & (everything["modality"] == "MG")
+    everything = everything[everything.index.isin(labelled(everything).index) | screened]
     if everything.empty:
         raise InputError("no mark has a pathology of benign or malignant to compare with; ingest a manifest that has")
     rows = grouped(everything)
-    known = rows["group"].isin(
-        rows.loc[rows["image_id"].isin(everything.loc[model.trained_on(everything), "image_id"]), "group"]
-    )
-    unseen, learned = rows[~known], any(detector.has("fit") for detector in model.recipe.detectors)
-    frames = (unseen if learned else rows).query("modality == 'MG'") if detecting else rows.iloc[:0]
+    familiar = everything.loc[model.trained_on(everything), "image_id"]
+    known = rows["group"].isin(rows.loc[rows["image_id"].isin(familiar), "group"])
+    unseen = rows[~known]
+    # A detector that learned nothing can be judged on anyone.
+    detectors = [detector for detector in model.recipe.detectors if detector.name in mammography.detectors]
+    searched = [
+        (one, informative(one, rows if mammography.detectors[one.name] is None else unseen)) for one in detectors
+    ]
+    judged = [(detector, frames) for detector, frames in searched if teaching_marks(detector, frames).any()]
 
-    found = pd.DataFrame(columns=["source", "frame", "mark_id", "origin", *_RESULTS])
-    if len(unseen) or len(frames):
+    columns = ["source", "frame", "mark_id", "origin", "lesion_type", *BOX, "confidence", *_RESULTS]
+    found, graded = pd.DataFrame(columns=columns), unseen.iloc[:0]
+    if len(unseen) or judged:
         summary.extend(score(job, registered, where))
-        columns = ["source", "frame", "mark_id", "origin", "lesion_type", *BOX, "confidence", *_RESULTS]
         found = findings(lake, registered.id).select(columns).toArrow().to_pandas()
+    if mammography.grader is not None and unseen["breast_density"].notna().any():
+        grades = frame_scores(lake, registered.id).select("source", "frame", "density_grade").toArrow().to_pandas()
+        graded = unseen.drop_duplicates("picture").merge(grades).dropna(subset=["breast_density", "density_grade"])
     marks, setting = _scored_marks(summary, model, labelled(unseen), labelled(rows[known]), found)
-    if marks.empty and frames.empty:
+    if marks.empty and graded.empty and not judged:
         raise InputError("the model trained on all of these patients, or could score none; evaluate it on others")
 
     about = {"model": registered.name, "model_version": registered.version, "model_id": registered.id}
@@ -56,8 +64,12 @@ def evaluate(job: Job, registered: RegisteredModel, where: str | None = None, by
         for modality, prefix in prefixes(sorted(marks["modality"].unique())).items():
             own = marks[marks["modality"] == modality]
             report_diagnosis(summary, f"{MODALITIES[modality]}, {setting}", own, appraise(own), prefix, by)
-        if len(frames):
-            _report_detection(summary, registered, frames, found[found["origin"] == "detected"])
+        for detector, frames in judged:
+            kind = detector.method.module.LESION_TYPE
+            seen = "untrained" if mammography.detectors[detector.name] is None else "unseen patients"
+            report_detection(summary, kind, seen, searches(detector, frames, _detections(kind, frames, found)))
+        if len(graded):
+            report_density(summary, "unseen patients", graded)
     return summary
 
 
@@ -82,33 +94,10 @@ def _scored_marks(
     return marks, "unseen patients"
 
 
-def _report_detection(
-    summary: Summary, registered: RegisteredModel, rows: pd.DataFrame, detected: pd.DataFrame
-) -> None:
-    """Only a marked or a normal image can tell a false mark. One that failed counts as searched in vain."""
-    rows = rows[rows["mark_id"].notna() | (rows["pathology"] == "normal")]
-    for kind in sorted({detector.method.module.LESION_TYPE for detector in registered.model.recipe.detectors}):
-        detections = dict(list(detected[detected["lesion_type"] == kind].groupby(["source", "frame"])))
-        searches = []
-        for _, frame in rows.groupby("picture"):
-            first, marks = frame.iloc[0], frame[frame["mark_id"].notna()]
-            sought = marks["lesion_type"].fillna("mass") == kind
-            own = detections.get((first["source"], first["frame"]), detected.iloc[:0])
-            claims = [Detection(box, kind, score) for box, score in zip(_boxes(own), own["confidence"], strict=True)]
-            searches.append(Search(first["group"], _boxes(marks[sought]), claims, _boxes(marks[~sought])))
-        marked = sum(len(search.marks) for search in searches)
-        if not marked:
-            summary.say(f"No {kind} is marked on these images, so its detector is not judged.")
-            continue
-        froc = Froc(searches)
-        estimates = {rate: froc.sensitivity(rate) for rate in RATES}
-        summary.say(f"Detection: {counted(marked, f'{kind} mark')} on {counted(len(searches), 'image')}")
-        summary.lines += table(
-            [[f"found at {rate:g} false marks per image", f"{one}"] for rate, one in estimates.items()]
-        )
-        record(summary, {f"found_at_{rate:g}": one for rate, one in estimates.items()}, f"{kind}_")
-        runs.log_figure(froc_plot(f"Detection of {kind} marks", froc), f"{kind}_froc.png")
-
-
-def _boxes(rows: pd.DataFrame) -> list[Box]:
-    return [Box(*sides) for sides in rows[list(BOX)].to_numpy(int).tolist()]
+def _detections(kind: Any, frames: pd.DataFrame, found: pd.DataFrame) -> dict[str, list[Detection]]:
+    detected = found[(found["origin"] == "detected") & (found["lesion_type"] == kind)]
+    detected = detected.merge(frames.drop_duplicates("picture")[["source", "frame", "picture"]])
+    return {
+        str(picture): [Detection(box, kind, score) for box, score in zip(boxes(own), own["confidence"], strict=True)]
+        for picture, own in detected.groupby("picture")
+    }

@@ -5,22 +5,23 @@ from __future__ import annotations
 import pickle
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
 
 from mammospark.formats.exports import SUFFIXES, write_table
-from mammospark.lake.findings import findings
+from mammospark.lake.findings import findings, frame_scores
 from mammospark.lake.spark import Lake
-from mammospark.lake.tables import ABOUT_IMAGE, FINDING, HEADER
+from mammospark.lake.tables import ABOUT_IMAGE, FINDING, HEADER, SCREENING
 from mammospark.records import InputError, WrongCall
 from mammospark.workflows.extract import feature_table
 from mammospark.workflows.job import Job
 from mammospark.workflows.summary import Summary, counted
 
-TABLES = ("images", "rejects", "features", "findings")
+TABLES = ("images", "rejects", "features", "findings", "frames")
 _KEYS = ["source", "image_id", "frame", "patient_id", "study_id", "mark_id", "lesion_id"]
 
 
@@ -31,9 +32,10 @@ def export(job: Job, table: str, out: Path, model_id: str | None = None, recipe_
     if table == "features":
         written = _export_features(job.lake, out, recipe_key)
     else:
-        rows = {"images": _images, "rejects": _rejects, "findings": lambda lake: _findings(lake, model_id)}[table](
-            job.lake
-        )
+        if table in ("images", "rejects"):
+            rows = _images(job.lake) if table == "images" else _rejects(job.lake)
+        else:
+            rows = (_findings if table == "findings" else _frames)(job.lake, _model(job.lake, model_id))
         written = write_table(out, to_arrow_schema(rows.schema), _streamed(rows))
     summary = Summary()
     summary.say(f"Wrote {counted(written, 'row')} of {table} to {out}.", rows=written)
@@ -54,17 +56,33 @@ def _keyed(lake: Lake, rows: DataFrame) -> DataFrame:
     return rows.join(images, "source").join(lake["marks"].select("mark_id", "lesion_id"), "mark_id", "left")
 
 
-def _findings(lake: Lake, model_id: str | None) -> DataFrame:
+def _model(lake: Lake, model_id: str | None) -> dict[str, Any]:
     used = lake.last_used("model", **({"method": model_id} if model_id else {}))
     if used is None:
         raise InputError(
             f"{'that model has not scored this lake' if model_id else 'nothing is scored'}; run `score` first"
         )
+    return used
+
+
+def _named(used: dict[str, Any]) -> list[Column]:
+    return [F.lit(used[key]).cast("string").alias(f"model_{key}") for key in ("name", "version")]
+
+
+def _frames(lake: Lake, used: dict[str, Any]) -> DataFrame:
+    """Every frame, so that one which was never scored does not look like a clear one."""
+    keys = ["source", "image_id", "frame", "patient_id", "study_id", "laterality", "view"]
+    rows = lake["pictures"].select(keys).join(frame_scores(lake, used["method"]), keys[:3], "left")
+    status, grade = F.coalesce("status", F.lit("unscored")).alias("status"), F.bround("density_grade")
+    graded = F.when(grade < 1, 1).when(grade > 4, 4).otherwise(grade).cast("int").alias("breast_density")
+    return rows.select(*keys, status, *SCREENING, graded, "reason", *_named(used)).orderBy("source", "frame")
+
+
+def _findings(lake: Lake, used: dict[str, Any]) -> DataFrame:
     own = [name for name in FINDING.names if name not in ("mark_id", "names", "values")]
     own.insert(own.index("p_malignant") + 1, "lesion_p_malignant")
     rows = _keyed(lake, findings(lake, used["method"]))
-    named = [F.lit(used["name"]).alias("model_name"), F.lit(used["version"]).alias("model_version")]
-    return rows.select(*_KEYS, *own, *named).orderBy(
+    return rows.select(*_KEYS, *own, *_named(used)).orderBy(
         "source", "frame", F.desc("origin"), F.desc("confidence"), "mark_id"
     )
 

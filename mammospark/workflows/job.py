@@ -71,9 +71,9 @@ class Job:
         prepared = cache(stage)
 
         def work(batch: DataFrame, done: Accumulator[int]) -> None:
-            tally.count(
-                lake.add(table, prepared()(batch, done).join(F.broadcast(repeated), ["inputs", "reason"], "anti"))
-            )
+            added = lake.add(table, prepared()(batch, done).join(F.broadcast(repeated), ["inputs", "reason"], "anti"))
+            tally.count(row["reason"] for row in added)
+            tally.partial += sum(row.get("status") == "partial" for row in added)
 
         tally.tried = self.in_batches(label, todo, "inputs", work)
         return tally

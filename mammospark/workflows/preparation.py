@@ -1,36 +1,31 @@
-"""What training takes from the pixels. All of it is kept in the lake, so training again reads none."""
+"""The features that a diagnosis trains on, from each kind of outline that it will meet."""
 
 from __future__ import annotations
 
-import io
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import astuple, dataclass
 from itertools import combinations
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from mammospark.analysis.appraisal import malignant
-from mammospark.analysis.recipe import Recipe, Step
+from mammospark.analysis.recipe import Recipe
 from mammospark.analysis.training import Outlined, TrainingSet
 from mammospark.lake import plans
 from mammospark.learning.validation import shortage
-from mammospark.records import InputError
+from mammospark.records import Box
 from mammospark.stages import training
 from mammospark.stages.stage import Row, Stage
 from mammospark.workflows.cohort import fingerprint, labelled, on_spark
 from mammospark.workflows.extract import Extraction, feature_table
 from mammospark.workflows.job import Job
-from mammospark.workflows.summary import Summary, counted
+from mammospark.workflows.samples import MOST_SAMPLES, samples, stored_results, unpacked
+from mammospark.workflows.summary import Summary
 
 LEAST_MASKS = 16
 """For each cross-fitted outliner."""
-MOST_SAMPLES = 2000
-"""An outliner or a detector is fitted in one task, on at most this many."""
 
 
 @dataclass(frozen=True)
@@ -40,47 +35,6 @@ class Prepared:
     training_set: TrainingSet
     outliner: Any
     overlaps: pd.DataFrame
-
-
-def prepare(job: Job, extraction: Extraction, marks: pd.DataFrame, summary: Summary) -> Prepared:
-    """`marks` are of one modality, and extracted."""
-    recipe = extraction.recipe
-    marks = marks.assign(inputs=marks["inputs_and_reading" if recipe.reading else "inputs"])
-    stored = stored_results(job, "features", extraction.method, marks, summary)
-    marks = marks.loc[stored.index]
-    extracted = feature_table(stored.tolist(), stored.index)
-    if not recipe.features or not marks["has_mask"].any():
-        cases = labelled(marks)
-        return Prepared(TrainingSet(recipe, cases, {"box": Outlined(extracted.loc[cases.index])}), None, marks[[]])
-
-    drawings, outliner = _cross_fit(job, extraction, marks, summary)
-    marks = marks.loc[drawings["mark"].unique()]
-    cases = labelled(marks)
-
-    def features(chosen: pd.Series) -> pd.DataFrame:
-        rows = drawings[chosen & drawings["mark"].isin(cases.index)]
-        table = feature_table(rows.to_dict("records"), rows["mark"].to_numpy())
-        # Batched families that the drawings leave out, as they were extracted from the same patch.
-        batched = [name for name in extracted if name.startswith(_batched(recipe))]
-        table = table.reindex(columns=extracted.columns)
-        table[batched] = table[batched].fillna(extracted[batched])
-        return table
-
-    own, loose = drawings["outer"] == training.OWN_FOLD, drawings["loose"]
-    trains = loose == drawings["mark"].map(marks["has_mask"] & marks["mark_id"].map(training.trains_loose))
-    trained: dict[int | None, pd.DataFrame] = {None: features(own & trains)}
-    trained |= {int(outer): features(drawings["outer"] == outer) for outer in drawings.loc[~own, "outer"].unique()}
-    outlined = {"box": Outlined(features(own & ~loose), trained, features(own & loose))}
-    masked = cases[cases["has_mask"]]
-    if recipe.use_masks and not unfit(masked):
-        outlined["mask"] = Outlined(extracted.loc[masked.index])
-    elif recipe.use_masks:
-        summary.say("Too few labelled marks have a mask to train on masks, so the model draws every outline itself.")
-    overlap = {prefix: drawings[own & (loose == bool(prefix))].set_index("mark") for prefix in ("", "loose_")}
-    overlaps = pd.concat(
-        [rows[["dice", "ellipse_dice"]].add_prefix(prefix) for prefix, rows in overlap.items()], axis=1
-    )
-    return Prepared(TrainingSet(recipe, cases, outlined), outliner, overlaps.astype(float))
 
 
 def unfit(cases: pd.DataFrame) -> str | None:
@@ -93,36 +47,81 @@ def unfit(cases: pd.DataFrame) -> str | None:
     return problem
 
 
-def _batched(recipe: Recipe) -> tuple[str, ...]:
-    return tuple(f"{family.prefix}_" for family in recipe.features if family.method.batched)
+def prepare(job: Job, extraction: Extraction, marks: pd.DataFrame, hits: dict[int, Box], summary: Summary) -> Prepared:
+    """`marks` are of one modality, and extracted. `hits` has an out-of-fold detection's box for those with one."""
+    recipe = extraction.recipe
+    marks = marks.assign(inputs=marks["inputs_and_reading" if recipe.reading else "inputs"])
+    stored = stored_results(job, "features", extraction.method, marks["inputs"], summary)
+    marks, extracted = marks.loc[stored.index], feature_table(stored.tolist(), stored.index)
+    found = labelled(marks[marks.index.isin(hits)])
+    hits = {} if unfit(found) else {index: hits[index] for index in found.index}
+    with_masks = bool(recipe.features) and bool(marks["has_mask"].any())
+
+    outlined, outliner, overlaps = {"box": Outlined(extracted.loc[labelled(marks).index])}, None, marks[[]]
+    if with_masks or hits:
+        # Without masks, extraction has already drawn each given box as scoring will.
+        drawings, outliner = _cross_fit(job, extraction, marks if with_masks else found, hits, with_masks, summary)
+        drawn = _Drawn(recipe, drawings[drawings["mark"].isin(labelled(marks).index)], extracted)
+        if with_masks:
+            marks, overlaps = marks.loc[drawings["mark"].unique()], _overlaps(drawings)
+            loose = marks.index[marks["has_mask"] & marks["mark_id"].map(training.trains_loose)]
+            outlined["box"] = Outlined(drawn.tested("given"), drawn.trained("given", loose), drawn.tested("loose"))
+        if hits:
+            outlined["detection"] = Outlined(drawn.tested("detected"), drawn.trained("detected"))
+
+    cases = labelled(marks)
+    if with_masks and recipe.use_masks and unfit(cases[cases["has_mask"]]):
+        summary.say("Too few labelled marks have a mask to train on masks, so the model draws every outline itself.")
+    elif with_masks and recipe.use_masks:
+        outlined["mask"] = Outlined(extracted.loc[cases.index[cases["has_mask"]]])
+    return Prepared(TrainingSet(recipe, cases, outlined), outliner, overlaps)
 
 
-def stored_results(job: Job, table: str, method: str, rows: pd.DataFrame, summary: Summary) -> pd.Series:
-    """The stored result of each row that has one."""
-    stored = {row["inputs"]: row for row in job.lake.lookup(table, method=[method], inputs=rows["inputs"]).to_pylist()}
-    results = rows["inputs"].map(stored)
-    reasons = results.map(lambda result: result["reason"]).dropna()
-    if len(reasons) * 2 > len(rows):
-        raise InputError(f"{len(reasons)} of {len(rows)} could not be measured, most often: {reasons.mode()[0]}")
-    if len(reasons):
-        summary.say(f"Left out {len(reasons)} that could not be measured, most often: {reasons.mode()[0]}")
-    return results.drop(reasons.index)
+@dataclass(frozen=True)
+class _Drawn:
+    """Rows of `stages.training.redraw` as tables of features."""
+
+    recipe: Recipe
+    drawings: pd.DataFrame
+    extracted: pd.DataFrame
+
+    def _table(self, box: str, outer: int) -> pd.DataFrame:
+        rows = self.drawings[(self.drawings["box"] == box) & (self.drawings["outer"] == outer)]
+        return feature_table(rows.to_dict("records"), rows["mark"].to_numpy()).reindex(columns=self.extracted.columns)
+
+    def _filled(self, table: pd.DataFrame, source: pd.DataFrame) -> pd.DataFrame:
+        """Batched families ignore the outline, so they are measured once for each box."""
+        prefixes = tuple(f"{family.prefix}_" for family in self.recipe.features if family.method.batched)
+        gaps = table.columns.str.startswith(prefixes) & table.isna().to_numpy()
+        return table.mask(gaps, source.loc[table.index])
+
+    def tested(self, box: str) -> pd.DataFrame:
+        return self._filled(self._table(box, training.OWN_FOLD), self.extracted)
+
+    def trained(self, box: str, loose: Any = ()) -> dict[int | None, pd.DataFrame]:
+        """With the marks in `loose` drawn from their loose boxes instead."""
+        own = self.tested(box)
+        if len(loose):
+            loosened = self.tested("loose")
+            own = pd.concat([own[~own.index.isin(loose)], loosened[loosened.index.isin(loose)]]).sort_index()
+        tables: dict[int | None, pd.DataFrame] = {None: own}
+        for outer in set(self.drawings["outer"]) - {training.OWN_FOLD}:
+            parts = [self._table(kind, outer) for kind in ((box, "loose") if len(loose) else (box,))]
+            tables[int(outer)] = self._filled(pd.concat(parts).sort_index(), own)
+        return tables
 
 
-def _samples(
-    job: Job, method: str, rows: pd.DataFrame, work: DataFrame, stage: Callable[[], Stage], summary: Summary
-) -> pd.Series:
-    job.complete("Taking examples", "samples", method, work, stage)
-    return stored_results(job, "samples", method, rows, summary).map(lambda result: result["sample"])
+def _overlaps(drawings: pd.DataFrame) -> pd.DataFrame:
+    own = drawings[drawings["outer"] == training.OWN_FOLD].set_index("mark")
+    given, loose = (own.loc[own["box"] == box, ["dice", "ellipse_dice"]] for box in ("given", "loose"))
+    return given.join(loose.add_prefix("loose_")).astype(float)
 
 
-def _arrays(samples: Sequence[bytes]) -> list[NDArray[Any]]:
-    return [np.load(io.BytesIO(sample)) for sample in samples]
-
-
-def _cross_fit(job: Job, extraction: Extraction, marks: pd.DataFrame, summary: Summary) -> tuple[pd.DataFrame, Any]:
+def _cross_fit(
+    job: Job, extraction: Extraction, marks: pd.DataFrame, hits: dict[int, Box], with_masks: bool, summary: Summary
+) -> tuple[pd.DataFrame, Any]:
     """A row for each drawing of each mark, and the outliner that the model keeps."""
-    lake, recipe, step = job.lake, extraction.recipe, extraction.recipe.outliner
+    lake, recipe, step = job.lake, extraction.recipe, extraction.recipe.outliner if with_masks else None
     folds = int(marks["fold"].max()) + 1
     masked = marks[marks["has_mask"]].sort_values("mark_id").head(MOST_SAMPLES)
     omissions = [frozenset(left) for count in (1, 2) for left in combinations(range(folds), count)]
@@ -133,61 +132,31 @@ def _cross_fit(job: Job, extraction: Extraction, marks: pd.DataFrame, summary: S
     def work(rows: pd.DataFrame) -> DataFrame:
         return plans.mark_work(lake, recipe.reading, on_spark(lake, rows, "source", "mark_id"))
 
-    method = extraction.method
+    method = f"{extraction.method}-{'all' if with_masks else 'detected'}"
     if step is not None:
-        learner = step
-        key = recipe.key("enhance", "outliner")
-        examples = _samples(
-            job, key, masked, work(masked), lambda: training.outliner_examples(job.tiles, recipe, learner), summary
-        )
+        learner, key = step, recipe.key("enhance", "outliner")
+        stage = training.outliner_examples(job.tiles, recipe, learner)
+        examples = samples(job, "Sampling masks", key, masked["inputs"], work(masked), lambda: stage, summary)
         example_folds = masked.loc[examples.index, "fold"]
         method += f"-{key}-{fingerprint(marks, 'inputs', 'fold')}"
 
     def fitted(left_out: list[frozenset[int]]) -> training.Outliners:
-        if step is None:
-            return {}
-
         def fit(index: int) -> Any:
-            return learner.call("fit", _arrays(examples[~example_folds.isin(left_out[index])].tolist()))
+            return learner.call("fit", unpacked(examples[~example_folds.isin(left_out[index])]))
 
-        return dict(zip(left_out, job.each("Learning outlines", fit, len(left_out)), strict=True))
+        return dict(zip(left_out, job.each("Learning outlines", fit, len(left_out)), strict=True)) if step else {}
 
-    final: training.Outliners = {}
+    outliners: training.Outliners = {}
 
-    def stage() -> Stage:
-        final.update(fitted([frozenset(), *omissions]))
-        outliners = lake.spark.sparkContext.broadcast({left: one for left, one in final.items() if left})
-        return training.redraw(job.tiles, recipe, outliners, folds, job.ship(extraction.weights))
+    def redraw() -> Stage:
+        outliners.update(fitted([frozenset(), *omissions]))
+        shared = lake.spark.sparkContext.broadcast({left: one for left, one in outliners.items() if left})
+        return training.redraw(job.tiles, recipe, shared, folds, with_masks, job.ship(extraction.weights))
 
-    todo = work(marks).join(on_spark(lake, marks, "mark_id", "fold"), "mark_id")
-    job.complete("Outlining out of fold", "drawings", method, todo, stage)
-    results = stored_results(job, "drawings", method, marks, summary)
-    drawings: list[Row] = [
-        drawing | {"mark": mark} for mark, result in results.items() for drawing in result["drawings"]
-    ]
-    return pd.DataFrame(drawings), (final or fitted([frozenset()])).get(frozenset())
-
-
-def fit_detectors(job: Job, recipe: Recipe, rows: pd.DataFrame, summary: Summary) -> dict[str, Any]:
-    """`rows` are mammograms. Those with a mark of the detector's type are sampled first."""
-    lake = job.lake
-    fitted: dict[str, Any] = {}
-    for detector in recipe.detectors:
-        fitted[detector.name] = None
-        if not detector.has("fit"):
-            continue
-        marked = rows["lesion_type"] == detector.method.module.LESION_TYPE
-        chosen = pd.concat([rows[marked], rows[~marked]]).drop_duplicates("picture").head(MOST_SAMPLES)
-        work = plans.frame_work(lake, False, on_spark(lake, chosen, "source", "frame"))
-        frames = work.select("inputs").orderBy("inputs").toArrow().to_pandas()
-        method = recipe.model_copy(update={"detectors": (detector,)}).key("detectors")
-        samples = _samples(job, method, frames, work, partial(training.detector_samples, job.tiles, detector), summary)
-        [fitted[detector.name]] = job.each(
-            f"Fitting {detector.name}", partial(_fit_detector, detector, samples.tolist()), 1
-        )
-        summary.say(f"Fitted the detector {detector.name} on {counted(len(samples), 'mammogram')}.")
-    return fitted
-
-
-def _fit_detector(detector: Step, samples: list[bytes], _: int) -> Any:
-    return detector.call("fit", _arrays(samples))
+    marks = marks.assign(detected=[" ".join(map(str, astuple(hits[i]))) if i in hits else "" for i in marks.index])
+    todo = work(marks).join(on_spark(lake, marks, "mark_id", "fold", "detected"), "mark_id")
+    todo = todo.withColumn("inputs", F.concat_ws("|", "inputs", "detected"))
+    job.complete("Outlining out of fold", "drawings", method, todo, redraw)
+    results = stored_results(job, "drawings", method, marks["inputs"] + "|" + marks["detected"], summary)
+    rows: list[Row] = [drawing | {"mark": mark} for mark, result in results.items() for drawing in result["drawings"]]
+    return pd.DataFrame(rows), (outliners or fitted([frozenset()])).get(frozenset())

@@ -7,9 +7,10 @@ from dataclasses import astuple
 
 import pandas as pd
 
-from mammospark.analysis.appraisal import LABELS, by_subgroup, malignant
-from mammospark.figures import calibration_plot, roc_plot
-from mammospark.learning.metrics import Estimate
+from mammospark.analysis.appraisal import LABELS, by_subgroup, density_class, malignant
+from mammospark.figures import calibration_plot, froc_plot, roc_plot
+from mammospark.learning.froc import RATES, Froc, Search
+from mammospark.learning.metrics import Estimate, bootstrap, kappa_of
 from mammospark.tracking import runs
 from mammospark.workflows.summary import Summary, counted, table
 
@@ -60,3 +61,21 @@ def _report_subgroups(summary: Summary, groups: pd.DataFrame, prefix: str) -> No
     for name in groups.columns[[isinstance(cell, Estimate) for cell in groups.iloc[0]]]:
         flat[[name, f"{name}_low", f"{name}_high"]] = pd.DataFrame(map(astuple, groups[name]), groups.index)
     runs.log_rows(f"{prefix}subgroups.csv", flat)
+
+
+def report_detection(summary: Summary, kind: str, setting: str, searches: Sequence[Search]) -> None:
+    marked = sum(len(search.marks) for search in searches)
+    if not marked:
+        return
+    froc, title = Froc(searches), f"Detection, {setting}"
+    estimates = {rate: froc.sensitivity(rate) for rate in RATES}
+    summary.say(f"{title}: {counted(marked, f'{kind} mark')} on {counted(len(searches), 'image')}")
+    summary.lines += table([[f"found at {rate:g} false marks per image", f"{one}"] for rate, one in estimates.items()])
+    record(summary, {f"found_at_{rate:g}": one for rate, one in estimates.items()}, f"{kind}_")
+    runs.log_figure(froc_plot(f"{title}: {kind}", froc), f"{kind}_froc.png")
+
+
+def report_density(summary: Summary, setting: str, frames: pd.DataFrame) -> None:
+    kappa = bootstrap(kappa_of(frames["breast_density"], density_class(frames["density_grade"])), frames["group"])
+    summary.say(f"Breast density, {setting}: linearly weighted kappa {kappa} on {counted(len(frames), 'image')}")
+    record(summary, {"density_kappa": kappa}, "")

@@ -14,7 +14,7 @@ from mammospark.tracking.registry import RegisteredModel
 from mammospark.workflows.cohort import fingerprint, labelled, on_spark, training_cohort
 from mammospark.workflows.extract import Extraction, extract, feature_table
 from mammospark.workflows.job import Job
-from mammospark.workflows.preparation import stored_results
+from mammospark.workflows.samples import stored_results
 from mammospark.workflows.summary import Summary, counted
 from mammospark.workflows.train import announce, recipe_parameters
 
@@ -37,14 +37,14 @@ def retain(job: Job, registered: RegisteredModel, where: str | None = None) -> S
             differs = usable["mark_id"].map(held) != (usable["pathology"] == "malignant")
             if recipe.unit == "lesion":
                 differs = differs.groupby(usable["lesion"]).transform("all")
-            if not differs.any():
+            if source == "detection" or not differs.any():
                 continue
             # A recipe that judges whole images needs their other marks too.
             context = usable[usable["picture"].isin(usable.loc[differs, "picture"])]
             steps = recipe.model_copy(update={"use_masks": source == "mask"})
             extraction = replace(Extraction.by(model, registered.id, registered.weights), recipe=steps)
             extract(job, extraction, on_spark(job.lake, context, "source", "mark_id"))
-            stored = stored_results(job, "features", extraction.method, context, summary)
+            stored = stored_results(job, "features", extraction.method, context["inputs"], summary)
             features = as_judged(
                 recipe, feature_table(stored.tolist(), stored.index), context.loc[stored.index, "picture"]
             )

@@ -2,15 +2,34 @@
 
 from __future__ import annotations
 
+import hashlib
+from collections import Counter
 from functools import cache
 
+from mammospark.analysis.model import Model, needs_training
+from mammospark.analysis.recipe import Recipe
 from mammospark.lake import findings, plans
 from mammospark.lake.selection import subjects
+from mammospark.lake.spark import Lake
 from mammospark.records import InputError, WrongCall
 from mammospark.stages.scoring import combine_views, score_frames
 from mammospark.tracking.registry import RegisteredModel
 from mammospark.workflows.job import Job
 from mammospark.workflows.summary import Summary, counted
+
+
+def score_untrained(job: Job, recipe: Recipe, where: str | None = None) -> Summary:
+    """Every part of a recipe that needs no training."""
+    # With no diagnosis, an encoder has nothing to do.
+    measured = tuple(family for family in recipe.features if not family.method.batched)
+    model = Model.untrained(recipe.model_copy(update={"features": measured}))
+    key = hashlib.sha256(f"{model.recipe.toml()} {recipe.versions()}".encode()).hexdigest()[:32]
+    summary = score(job, RegisteredModel(f"recipe-{key}", recipe.name, None, model, None), where)
+    left_out = ["diagnosis", *(["the learned outliner"] if recipe.outliner else [])]
+    left_out += [f"the {detector.name} detector" for detector in recipe.detectors if needs_training(detector)]
+    left_out += ["the density class"] if recipe.survey else []
+    summary.say(f"Left out, as they need a trained model: {', '.join(left_out)}.")
+    return summary
 
 
 def score(job: Job, registered: RegisteredModel, where: str | None = None) -> Summary:
@@ -41,20 +60,25 @@ def score(job: Job, registered: RegisteredModel, where: str | None = None) -> Su
 
     summary = Summary()
     summary.say(
-        f"Scored {counted(tally.done, 'new frame')} and {counted(combined.done, 'marked lesion')} with {registered}.",
+        f"Scored {counted(tally.done + tally.partial, 'new frame')} and {counted(combined.done, 'marked lesion')} with {registered}.",
         frames_scored=tally.done,
     )
-    [unmarked] = lake.query(
-        "SELECT count(DISTINCT inputs) AS frames FROM {picture_scores} "
-        f"WHERE method = '{registered.id}' AND status = 'unmarked'"
-    )
-    if unmarked["frames"]:
-        summary.say(
-            f"Not examined: {counted(unmarked['frames'], 'frame')} with no mark, as the model has no detector for them."
-        )
+    _say_what_was_passed_over(lake, registered.id, summary)
     tally.report(summary, "frame")
     if combined.rejected:
         summary.failure = (
             f"the views of {counted(combined.rejected, 'lesion')} could not be combined: {combined.commonest}"
         )
     return summary
+
+
+def _say_what_was_passed_over(lake: Lake, model_id: str, summary: Summary) -> None:
+    rows = f"FROM {{picture_scores}} WHERE method = '{model_id}'"
+    [unmarked] = lake.query(f"SELECT count(DISTINCT inputs) AS frames {rows} AND status = 'unmarked'")
+    if unmarked["frames"]:
+        summary.say(f"Not searched: {counted(unmarked['frames'], 'frame')} with no mark, and no detector to run.")
+    for column, label in (("not_assessed", "Not assessed"), ("flags", "Flagged")):
+        counts: Counter[str] = Counter()
+        for row in lake.query(f"SELECT {column}, count(DISTINCT inputs) AS frames {rows} GROUP BY {column}"):
+            counts.update(dict.fromkeys(row[column] or [], row["frames"]))
+        summary.lines += [f"{label} on {counted(frames, 'frame')}: {what}." for what, frames in counts.most_common(6)]

@@ -43,7 +43,10 @@ def status(folder: str | Path) -> Summary:
             own = [row for row in scored if row["method"] == used["method"]]
             waiting = frames["n"] - sum(row["n"] for row in own)
             own += [{"kind": "not yet scored", "n": waiting}] if waiting > 0 else []
-            rows.append([f"model {used['name']} version {used['version']}", f"frames: {_listed(own)}"])
+            model = (
+                f"model {used['name']} version {used['version']}" if used["version"] else f"{used['name']}, untrained"
+            )
+            rows.append([model, f"frames: {_listed(own)}"])
 
     rejects = lake.query("SELECT concat('in ', stage) AS kind, count(*) AS n FROM {rejects} GROUP BY 1 ORDER BY 1")
     rows.append(["rejects", _listed(rejects)])

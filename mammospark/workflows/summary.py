@@ -40,6 +40,8 @@ class Tally:
     """With those that met the same passing fault as before, which are neither done nor newly rejected."""
     done: int = 0
     rejected: int = 0
+    partial: int = 0
+    """Those among the rejected for which something could still be done."""
     reasons: Counter[str] = field(default_factory=Counter)
 
     def count(self, reasons: Iterable[str | None]) -> None:
@@ -59,12 +61,12 @@ class Tally:
         if again > 0:
             summary.say(f"Tried {counted(again, noun)} again in vain; `mammospark export rejects` gives the cause.")
         if self.rejected:
-            summary.say(
-                f"Rejected {counted(self.rejected, noun)}{', most often' if self.rejected > 1 else ''}: {self.commonest}"
-            )
+            how = (" wholly or in part" if self.partial else "") + (", most often" if self.rejected > 1 else "")
+            summary.say(f"Rejected {counted(self.rejected, noun)}{how}: {self.commonest}")
             summary.say("`mammospark export rejects` lists each with its cause.")
-        if fatal and self.rejected >= 10 and self.rejected > self.done:
-            summary.failure = f"{self.rejected} of the {counted(self.rejected + self.done, noun)} tried were rejected"
+        lost = self.rejected - self.partial
+        if fatal and lost >= 10 and lost > self.done + self.partial:
+            summary.failure = f"{lost} of the {counted(self.rejected + self.done, noun)} tried were rejected"
 
 
 def counted(number: int, noun: str) -> str:

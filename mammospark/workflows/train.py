@@ -15,29 +15,19 @@ from mammospark.analysis.interpretation import learner_for
 from mammospark.analysis.model import Model, Parts, patient_hash
 from mammospark.analysis.recipe import Recipe
 from mammospark.analysis.training import TrainingSet
-from mammospark.records import InputError
+from mammospark.records import Box, InputError
 from mammospark.tracking import registry, runs
 from mammospark.workflows.cohort import Cohort, fingerprint, labelled, on_spark, training_cohort
 from mammospark.workflows.extract import Extraction, extract
 from mammospark.workflows.job import Job
-from mammospark.workflows.preparation import fit_detectors, prepare, unfit
-from mammospark.workflows.reporting import MODALITIES, prefixes, report_diagnosis
+from mammospark.workflows.preparation import prepare, unfit
+from mammospark.workflows.reporting import MODALITIES, prefixes, report_density, report_detection, report_diagnosis
+from mammospark.workflows.screening import Screeners, train_screeners
 from mammospark.workflows.summary import Summary
 
-_SCORES = [
-    *(
-        "mark_id",
-        "image_id",
-        "patient",
-        "modality",
-        "fold",
-        "pathology",
-        "p_malignant",
-        "lesion_p_malignant",
-        "flagged",
-    ),
-    *("p_from_box", "p_from_loose_box", "predicted_shape", "predicted_margin", "dice", "loose_dice"),
-]
+_SCORES = ["mark_id", "image_id", "patient", "modality", "fold", "pathology"]
+_SCORES += ["p_malignant", "lesion_p_malignant", "flagged", "p_from_box", "p_from_loose_box", "p_from_detection"]
+_SCORES += ["predicted_shape", "predicted_margin", "dice", "loose_dice"]
 """What is kept of the out-of-fold predictions: no path, and the patient as a hash."""
 
 
@@ -57,46 +47,64 @@ def train(job: Job, name: str, recipe: Recipe, where: str | None = None, hold_ou
     registry.check_name(name)
     learner_for(recipe)
     summary = Summary()
-    cohort = training_cohort(job.lake, summary, where, hold_out, detectors=bool(recipe.detectors))
+    screening = recipe.survey or bool(recipe.detectors)
+    cohort = training_cohort(job.lake, summary, where, hold_out, screening)
+    diagnosable = trainable(cohort, summary, needed=recipe.needs_diagnosis)
     extraction = Extraction.of(job, recipe)
-    validated = validate(job, extraction, cohort, summary)
-    parts = {modality: result.parts for modality, result in validated.items()}
-    used = [result.marks for result in validated.values()]
-    mammograms = cohort.rows[cohort.rows["modality"] == "MG"]
-    if recipe.detectors and len(mammograms):
-        parts["MG"] = replace(parts.get("MG", Parts()), detectors=fit_detectors(job, recipe, mammograms, summary))
-        used += [mammograms] if any(detector.has("fit") for detector in recipe.detectors) else []
+    mammograms = screening and (cohort.rows["modality"] == "MG").any()
+    screeners = train_screeners(job, extraction, cohort.rows, summary) if mammograms else Screeners()
+    if not diagnosable and not screeners.used and (recipe.needs_diagnosis or not screeners.detectors):
+        raise InputError(f"nothing could be trained. {' '.join(summary.lines)}")
+    validated = validate(job, extraction, diagnosable, summary, screeners.hits)
 
-    seen = pd.concat([cohort.rows.iloc[:0], *(rows[["group", "image_id"]] for rows in used)])
+    parts = {modality: result.parts for modality, result in validated.items()}
+    if mammograms:
+        parts["MG"] = replace(parts.get("MG", Parts()), detectors=screeners.detectors, grader=screeners.grader)
+    used = [cohort.rows.iloc[:0], *(result.marks for result in validated.values()), *screeners.used]
+    seen = pd.concat(rows[["group", "image_id"]] for rows in used)
     patients = frozenset(cohort.patient_ids[seen["group"].unique()].map(patient_hash))
     model = Model(recipe, parts, patients, frozenset(seen["image_id"]), out_of_fold(validated))
     with runs.run("train", f"train {name}", parameters(job, recipe, cohort)):
         report(summary, recipe, validated, [hold_out] if hold_out else [])
+        for kind, searches in screeners.searches.items():
+            report_detection(summary, kind, "out of fold", searches)
+        if screeners.graded is not None:
+            report_density(summary, "out of fold", screeners.graded)
         announce(summary, name, model, extraction.weights)
     return summary
 
 
-def validate(
-    job: Job, extraction: Extraction, cohort: Cohort, summary: Summary, keep: bool = True
-) -> dict[str, Validated]:
-    """Each modality that has enough cases. Without `keep`, nothing is fitted on all of them."""
-    usable = {}
-    for modality, marks in cohort.rows.groupby("modality"):
-        problem = unfit(labelled(marks))
-        if problem is None:
-            usable[str(modality)] = marks[marks.index.isin(labelled(marks).index) | marks["has_mask"]]
-        elif cohort.rows["modality"].nunique() == 1 and not (keep and extraction.recipe.detectors and modality == "MG"):
-            raise InputError(problem)
+def trainable(cohort: Cohort, summary: Summary, needed: bool = True) -> dict[str, pd.DataFrame]:
+    """The labelled or masked marks of each modality that has enough for a diagnosis.
+
+    If one is `needed`, labels that give none are a mistake. A lake with no labels at all may still train detectors.
+    """
+    usable, problems = {}, {}
+    for modality, rows in cohort.rows.groupby("modality"):
+        if problem := unfit(labelled(rows)):
+            problems[modality] = problem
         else:
-            summary.say(f"No diagnosis was trained for {modality}: {problem}.")
-    if not usable and not (keep and extraction.recipe.detectors and (cohort.rows["modality"] == "MG").any()):
-        raise InputError(" ".join(summary.lines))
+            usable[str(modality)] = rows[rows.index.isin(labelled(rows).index) | rows["has_mask"]]
+    if needed and not usable and len(labelled(cohort.rows)):
+        raise InputError("; ".join(f"{modality}: {problem}" for modality, problem in problems.items()))
+    summary.lines += [f"No diagnosis was trained for {modality}: {problem}." for modality, problem in problems.items()]
+    return usable
+
+
+def validate(
+    job: Job,
+    extraction: Extraction,
+    usable: dict[str, pd.DataFrame],
+    summary: Summary,
+    hits: dict[int, Box],
+    keep: bool = True,
+) -> dict[str, Validated]:
+    """Without `keep`, nothing is fitted on all of the marks."""
     if usable:
         summary.lines += extract(job, extraction, on_spark(job.lake, pd.concat(usable), "source", "mark_id")).lines[:1]
-
     validated = {}
     for modality, marks in usable.items():
-        prepared = prepare(job, extraction, marks, summary)
+        prepared = prepare(job, extraction, marks, hits, summary)
         if problem := unfit(prepared.training_set.marks):
             raise InputError(problem)
         folds = [*sorted(prepared.training_set.marks["fold"].unique()), *([None] if keep else [])]
@@ -121,7 +129,7 @@ def out_of_fold(validated: dict[str, Validated]) -> pd.DataFrame:
 
 def parameters(job: Job, recipe: Recipe, cohort: Cohort) -> dict[str, Any]:
     versions = {f"lake_{table}_version": job.lake.revision(table) - 1 for table in ("files", "entries", "marks")}
-    data = fingerprint(cohort.rows, "picture", "inputs", "pathology", "group", "lesion")
+    data = fingerprint(cohort.rows, "frame_inputs", "mark_id", "pathology", "group", "lesion", "breast_density")
     folds = f"one for each {cohort.hold_out}" if cohort.hold_out else "five, by patient"
     return (
         recipe_parameters(recipe)

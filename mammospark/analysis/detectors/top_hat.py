@@ -50,6 +50,7 @@ def sample(
 
     Marks only say where the regions are, so a frame without any teaches nothing.
     """
+    marks = [mark for mark in marks if mark.lesion_type in (LESION_TYPE, None)]
     if not marks:
         return np.empty((0, 5), np.float32)
     maps, breast, _ = feature_maps(frame, pixel_mm, element, window)
