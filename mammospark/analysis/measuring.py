@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mammospark.analysis.recipe import Recipe, Step
 from mammospark.imaging.patches import Cut, contour, cut
@@ -70,14 +69,12 @@ class Measurer:
         return features
 
     def detect(self, detector: Step, frame: Frame, fitted: Any) -> list[Detection]:
-        return list(detector.call(detector.method.function.__name__, frame, fitted, encode=self.encoder))
+        return list(detector.call(detector.method.function.__name__, frame, fitted, weights=self.encoder))
 
     @property
-    def encoder(self) -> Callable[[list[Patch]], NDArray[np.float64]] | None:
-        """The batched families as one row for each patch, for a detector that re-ranks its candidates with them."""
-        if not any(family.method.batched for family in self.recipe.features):
-            return None
-        return lambda patches: np.array([list(features.values()) for features in self.batch_features(patches)])
+    def encoder(self) -> Path | None:
+        """The weights of the recipe's pretrained family, for a detector that re-ranks its candidates with them."""
+        return next((self._weights_of(family) for family in self.recipe.features if family.has("fetch")), None)
 
     def reading(self, reading: Mapping[str, str | None]) -> dict[str, float]:
         if not self.recipe.reading:

@@ -82,9 +82,9 @@ def _users_own(module_name: str, function_name: str) -> Method:
 
 
 def keyword_options(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    """What a recipe may set. A detector's `encode` is supplied by the pipeline."""
-    parameters = inspect.signature(function).parameters
-    return {name: p for name, p in parameters.items() if p.kind is p.KEYWORD_ONLY and name != "encode"}
+    """What a recipe may set. A detector's `weights=None` is filled in by the pipeline."""
+    options = (p for p in inspect.signature(function).parameters.values() if p.kind is p.KEYWORD_ONLY)
+    return {option.name: option for option in options if (option.name, option.default) != ("weights", None)}
 
 
 @cache

@@ -83,6 +83,18 @@ class Classifier:
             scores = log_odds(self.estimator.predict_proba(scaled)[:, 1])
         return (scores - self.centre) / self.spread
 
+    def effects(self, values: Values, groups: NDArray[np.intp]) -> Values:
+        """How far one case's score falls when each group of its features in turn gets the training median."""
+        scaler, count = self.scaler, int(groups.max()) + 1
+        if hasattr(self.estimator, "decisions_replacing"):
+            scaled = scaler(pd.DataFrame(np.stack([values, scaler.median]), columns=scaler.columns))
+            replaced = self.estimator.decisions_replacing(*scaled.to_numpy(), groups)
+            return np.asarray(self.estimator.decision_function(scaled[:1]) - replaced) / self.spread
+        # The last row replaces nothing.
+        trials = np.where(groups == np.arange(count + 1)[:, None], scaler.median, values)
+        scores = self(pd.DataFrame(trials, columns=scaler.columns))
+        return np.asarray(scores[-1] - scores[:-1])
+
 
 def combined(features: pd.DataFrame, groups: ArrayLike, strongest: dict[str, str]) -> pd.DataFrame:
     """Each row's features replaced by its group's: the mean, or the "max" or "min" that `strongest` names.
@@ -105,9 +117,6 @@ class Diagnosis:
     strongest: dict[str, str] | None
     lesion_calibration: Calibration | None
     parameters: dict[str, Any]
-
-    def log_odds(self, features: pd.DataFrame) -> Values:
-        return self.calibration.log_odds(self.classifier(features))
 
     def p_malignant(self, features: pd.DataFrame) -> Values:
         return self.calibration(self.classifier(features))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -24,12 +25,8 @@ def reasons(diagnosis: Diagnosis, features: pd.Series, opaque: Sequence[str] = (
     """
     scaler = diagnosis.classifier.scaler
     values = features.reindex(scaler.columns).to_numpy(float)
-    owners = [next((family for family in opaque if name.startswith(f"{family}_")), name) for name in scaler.columns]
-    group, names = pd.factorize(np.array(owners))
-    # The last row replaces nothing.
-    trials = np.where(group == np.arange(len(names) + 1)[:, None], scaler.median, values)
-    odds = diagnosis.log_odds(pd.DataFrame(trials, columns=scaler.columns))
-    effects = odds[-1] - odds[:-1]
+    group, names = _groups(tuple(scaler.columns), tuple(opaque))
+    effects = diagnosis.calibration.slope * diagnosis.classifier.effects(values, group)
     found = []
     for index in np.argsort(-np.abs(effects), kind="stable")[:SHOWN]:
         column, name = int(np.argmax(group == index)), str(names[index])
@@ -37,6 +34,12 @@ def reasons(diagnosis: Diagnosis, features: pd.Series, opaque: Sequence[str] = (
         if abs(effects[index]) > 1e-9:
             found.append(Reason(name, value, typical, float(effects[index])))
     return tuple(found)
+
+
+@lru_cache(maxsize=8)
+def _groups(columns: tuple[str, ...], opaque: tuple[str, ...]) -> tuple[NDArray[np.intp], NDArray[np.str_]]:
+    owners = [next((family for family in opaque if name.startswith(f"{family}_")), name) for name in columns]
+    return pd.factorize(np.array(owners))
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def outliner_examples(tiles: Path, recipe: Recipe, outliner: Step) -> Stage:
 def detector_samples(tiles: Path, recipe: Recipe, detector: Step, weights: str | None) -> Stage:
     def sample(row: Row) -> NDArray[Any]:
         seen, encoder = scene(tiles, row), Measurer(recipe, shipped(weights)).encoder
-        return detector.call("sample", seen.frame, list(seen.marks.values()), encode=encoder)
+        return detector.call("sample", seen.frame, list(seen.marks.values()), weights=encoder)
 
     return _samples(sample)
 

@@ -75,7 +75,7 @@ def grouped(rows: pd.DataFrame) -> pd.DataFrame:
 @dataclass(frozen=True)
 class Cohort:
     rows: pd.DataFrame
-    """Marks with a label or a mask, and for screening every mammogram with any label, each with its `group` and `fold`."""
+    """Marks with a label or a mask, and for screening each labelled mammogram, with their `group` and `fold`."""
     patient_ids: pd.Series
     """By group, with those whose only part in training is a copy of another's image."""
     where: str | None

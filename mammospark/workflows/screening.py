@@ -82,7 +82,7 @@ def _train_detector(
         raise InputError(f"no {detector.method.module.LESION_TYPE} is marked")
     chosen = pd.concat([rows[teaching], rows[~teaching]]).drop_duplicates("picture").head(MOST_SAMPLES)
     method = recipe.model_copy(update={"detectors": (detector,)}).key("detectors") + recipe.versions().get("survey", "")
-    method += f"-{extraction.method}-{content_hash(extraction.weights)}" if extraction.weights else ""
+    method += f"-{content_hash(extraction.weights)}" if extraction.weights else ""
 
     def stage() -> Stage:
         return training.detector_samples(job.tiles, recipe, detector, job.ship(extraction.weights))

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score, roc_curve
+from sklearn.metrics import cohen_kappa_score, roc_auc_score, roc_curve
 
 from mammospark.learning import metrics
 from mammospark.learning.calibration import Calibration, ViewPooling, logistic_fit, threshold_for
@@ -28,6 +28,13 @@ def test_weighted_statistics_agree_with_scikit_learn(seed):
     assert metrics.specificity_at(0.9, truth, scores)(weights) == pytest.approx(1 - false[true >= 0.9 - 1e-9].min())
     fitted = LogisticRegression(C=1e12, tol=1e-10).fit(odds[:, None], truth, weights)
     assert logistic_fit(odds, truth, weights) == pytest.approx((fitted.coef_[0, 0], fitted.intercept_[0]), abs=1e-4)
+
+
+@given(st.integers(0, 1000))
+def test_kappa_agrees_with_scikit_learn(seed):
+    first, second, weights = np.random.default_rng(seed).integers(1, 5, (3, 60))
+    expected = cohen_kappa_score(first, second, labels=[1, 2, 3, 4], weights="linear", sample_weight=weights)
+    assert metrics.kappa_of(first, second)(weights.astype(float)) == pytest.approx(expected)
 
 
 def test_an_interval_has_the_binomial_width_and_more_views_of_the_same_patients_do_not_narrow_it():

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
-from mammospark.learning.diagnosis import Cases, Learner
+from mammospark.learning.classifiers.svm import FamilySVM
+from mammospark.learning.diagnosis import Cases, Classifier, Learner
 from mammospark.learning.explanation import Casebook, reasons
 from mammospark.learning.folds import assign_folds, folds_by_value
 from mammospark.learning.metrics import auc, diagnostic_metrics
@@ -88,3 +89,12 @@ def test_strange_lesions_are_flagged_and_one_in_a_hundred_ordinary_ones():
     assert flagged(new) < 0.04
     assert flagged(new.assign(f=new["f"] + 8)) == 1
     assert flagged(new.assign(f=np.nan)) == 1
+
+
+def test_the_svms_shortcut_to_its_reasons_equals_scoring_each_replacement():
+    cases = two_views(100, signal=2)
+    classifier = Classifier.fit(FamilySVM(), cases)
+    values, groups = np.array([4.0, -1, np.nan, 0.3, 2, -5]), np.array([0, 1, 2, 3, 3, 3])
+    trials = [values, *(np.where(groups == group, classifier.scaler.median, values) for group in range(4))]
+    scores = classifier(pd.DataFrame(trials, columns=list("abcdef")))
+    np.testing.assert_allclose(classifier.effects(values, groups), scores[0] - scores[1:], atol=1e-9)

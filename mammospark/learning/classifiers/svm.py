@@ -9,6 +9,7 @@ import pandas as pd
 from annotated_types import Gt
 from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import eigh, solve
+from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 VERSION = 1
@@ -64,6 +65,18 @@ class FamilySVM(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, features: pd.DataFrame) -> Matrix:
         return self._kernel(self._scaled(features)) @ self.coefficients_ + self.intercept_
+
+    def decisions_replacing(self, case: Matrix, others: Matrix, groups: NDArray[np.intp]) -> Matrix:
+        """The decision for one case with each group of its features in turn taken from `others`.
+
+        Only that group's share of each distance changes, so this is far cheaper than as many decisions.
+        """
+        own, other = (np.clip(values, -LIMIT, LIMIT) * self.scales_ for values in (case, others))
+        vectors = self.vectors_.astype(float)
+        membership = csr_array((other - own, (groups, np.arange(len(groups)))))
+        change = 2 * (membership @ vectors.T) - (membership @ (other + own))[:, None]
+        kernel = np.exp(change - np.square(vectors - own).sum(axis=1))
+        return np.asarray(kernel @ self.coefficients_ + self.intercept_)
 
     def predict(self, features: pd.DataFrame) -> NDArray[np.int64]:
         return (self.decision_function(features) > 0).astype(np.int64)
