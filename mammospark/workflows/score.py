@@ -59,10 +59,9 @@ def score(job: Job, registered: RegisteredModel, where: str | None = None) -> Su
     combined = job.complete("Combining views", "lesions", registered.id, lesions, lambda: combine_views(shared()))
 
     summary = Summary()
-    summary.say(
-        f"Scored {counted(tally.done + tally.partial, 'new frame')} and {counted(combined.done, 'marked lesion')} with {registered}.",
-        frames_scored=tally.done,
-    )
+    scored = tally.done + tally.partial
+    work = f"{counted(scored, 'new frame')} and {counted(combined.done, 'marked lesion')}"
+    summary.say(f"Scored {work} with {registered}.", frames_scored=scored)
     _say_what_was_passed_over(lake, registered.id, summary)
     tally.report(summary, "frame")
     if combined.rejected:

@@ -4,3 +4,4 @@ from mammospark.imaging.anatomy.silhouette import PIXEL_MM
 from mammospark.imaging.anatomy.surveying import Breast, survey
 
 __all__ = ["PIXEL_MM", "Breast", "survey"]
+VERSION = 1
