@@ -51,7 +51,7 @@ def cbis(recipe: str) -> None:
     model = train(ingested("cbis-ddsm"), recipe)
     if recipe == "standard":
         mammospark("score", "--lake", "cbis-ddsm", "--model", model)
-    mammospark("evaluate", "--lake", ingested("mini-mias"), "--model", model, "--where", "lesion_type = 'mass'")
+    mammospark("evaluate", "--lake", ingested("mini-mias"), "--model", model)
 
 
 def bus_bra(recipe: str) -> None:

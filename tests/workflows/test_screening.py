@@ -3,13 +3,14 @@
 import re
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
 from mammospark.imaging import phantoms
-from mammospark.records import Box, Frame, Greyscale
+from mammospark.records import Box, Frame, Greyscale, Spacing
 from mammospark.tracking.registry import resolve
 
 MODEL = "models:/screen@champion"
@@ -132,11 +133,12 @@ def test_mirroring_a_mammogram_mirrors_its_findings(findings_of, calcifications)
 
 @pytest.mark.parametrize("seed", [802, 803])
 def test_pixel_size_and_bit_depth_change_no_finding(findings_of, seed):
+    phantom = phantoms.mammogram(seed, malignant=bool(seed % 2), shape=(2800, 2100), spacing_mm=0.05)
     results = []
     for spacing_mm, bits in ((0.05, 12), (0.07, 16), (0.1, 8)):
-        shape = round(140 / spacing_mm), round(105 / spacing_mm)
-        phantom = phantoms.mammogram(seed, malignant=bool(seed % 2), shape=shape, spacing_mm=spacing_mm)
-        pixels = np.round(phantom.pixels * ((2**bits - 1) / 4095)).astype(np.uint16)
-        best = findings_of(Frame(pixels, Greyscale((0, 2**bits - 1), (0, 1)), "MG", phantom.spacing))[0]
+        size = round(105 / spacing_mm), round(140 / spacing_mm)
+        grey = cv2.resize(phantom.pixels / np.float32(4095), size, interpolation=cv2.INTER_AREA)
+        pixels, greyscale = np.round(grey * (2**bits - 1)).astype(np.uint16), Greyscale((0, 2**bits - 1), (0, 1))
+        best = findings_of(Frame(pixels, greyscale, "MG", Spacing(spacing_mm, spacing_mm)))[0]
         results.append([*((np.array(best.box.centre) + 0.5) * spacing_mm), best.confidence, best.p_malignant])
     assert (np.ptp(results, axis=0) < [1, 1, 0.05, 0.05]).all(), results
