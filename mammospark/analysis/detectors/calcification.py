@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from mammospark.imaging.anatomy import Breast, survey
 from mammospark.imaging.calcifications.detail import Detail, read_detail
-from mammospark.imaging.calcifications.grouping import MEASURES, Cluster, group, measures, rim
-from mammospark.imaging.calcifications.spots import DIRECTIONS, Spots, find_spots
+from mammospark.imaging.calcifications.grouping import DIRECTIONS, MEASURES, Cluster, group, measures, rim
+from mammospark.imaging.calcifications.spots import Spots, find_spots
 from mammospark.learning.correction import Correction
 from mammospark.records import Box, Detection, Frame, InputError, Mark, Mask
 
@@ -72,7 +72,7 @@ def fit(samples: list[NDArray[np.float32]]) -> Correction:
 
 
 def rank(
-    sample: NDArray[np.float32], fitted: Correction | None, *, most: Most = 6, least_confidence: Share = 0.02
+    sample: NDArray[np.float32], fitted: Correction | None, *, most: Most = 6, least_confidence: Share = 0.01
 ) -> list[Detection]:
     """What `detect` gives on the frame that the sample came from."""
     scores = sample[:, _SCORE].astype(float) + (0 if fitted is None else fitted(sample[:, _FEATURES]))
@@ -82,7 +82,7 @@ def rank(
 
 
 def detect(
-    frame: Frame, fitted: Correction | None, *, most: Most = 6, least_confidence: Share = 0.02
+    frame: Frame, fitted: Correction | None, *, most: Most = 6, least_confidence: Share = 0.01
 ) -> list[Detection]:
     """The `most` likeliest clusters, best first, each with its convex outline and its `MEASURES`."""
     if reason := applies(frame):
@@ -100,7 +100,7 @@ def _candidates(frame: Frame) -> list[list[float]]:
     detail = read_detail(frame, frame.spacing, breast.to_frame(bounds).clipped(frame.shape), breast.mirrored)
     grey = 1 - detail.grey if "inverted" in breast.flags else detail.grey
     spots = find_spots(grey, detail.pixel_mm, tissue[bounds.slices])
-    found = group(spots.places, spots.odds, _MOST_CANDIDATES)
+    found = group(spots.places, spots.odds, spots.strength, _MOST_CANDIDATES)
     return [_row(cluster, found, spots, detail, breast) for cluster in found]
 
 

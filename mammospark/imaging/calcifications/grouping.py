@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mammospark.imaging.calcifications.spots import DIRECTIONS, Spots, Values
+from mammospark.imaging.calcifications.spots import Spots, Values
 from mammospark.imaging.specks import clusters
 from mammospark.records import Feature
 
@@ -25,12 +25,15 @@ MEASURES = (
     Feature("contrast_variation", "ratio", "Standard deviation of the heights over their mean."),
 )
 MARGIN_MM = 0.5
+DIRECTIONS = np.exp(2j * np.pi * np.arange(16) / 16)
 
 # Clusters of three sizes: the standard deviation of their scatter, and how many calcifications are expected to show.
 _SPREADS_MM, _EXPECTED = np.array([1.2, 2.3, 4.0]), np.array([3.0, 5.0, 8.0])
 _MOST_SPOTS, _MOST_CENTRES = 400, 120
 _LEAD_OVER_THIRD = 2.5
-_LINK_MM, _CLEAR_ODDS = 5.0, 150.0
+_LEAST_SHARE = 0.3
+_ROW_PENALTY = 2.5
+_LINK_MM, _CLEAR_ODDS = (5.0, 10.0), 150.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,21 +43,21 @@ class Cluster:
     """The natural logarithm of the likelihood ratio."""
 
 
-def group(places: NDArray[np.complex128], odds: Values, most: int) -> list[Cluster]:
+def group(places: NDArray[np.complex128], odds: Values, strength: Values, most: int) -> list[Cluster]:
     """Up to `most` clusters that are likelier than not to explain their spots, best first. Places are in millimetres.
 
     Spots fall at random in a normal breast. A cluster adds to them a Gaussian cloud that holds n on average, and the
     log likelihood ratio of the two Poisson processes is sum(log(1 + cloud * odds)) - n. No spot counts for much more
     than the third best, and three must fit in 1 cm2.
 
-    >>> found = group(np.array([0, 3, 3j, 40, 41]), np.full(5, 1000.0), 5)
+    >>> found = group(np.array([0, 3, 3j, 40, 41]), np.full(5, 1000.0), np.full(5, 9.0), 5)
     >>> [sorted(cluster.members.tolist()) for cluster in found]
     [[0, 1, 2]]
     """
     order = np.argsort(-odds, kind="stable")[: min(np.count_nonzero(odds), _MOST_SPOTS)]
     if len(order) < 3:
         return []
-    places, odds = places[order], odds[order]
+    places, odds, strength = places[order], odds[order], strength[order]
     terms, expected = _terms(places, odds)
     third = np.partition(terms, -3, axis=1)[:, -3]
     evidence = np.minimum(terms, third[:, None] + _LEAD_OVER_THIRD).sum(axis=1) - expected
@@ -66,12 +69,18 @@ def group(places: NDArray[np.complex128], odds: Values, most: int) -> list[Clust
         best = int(np.argmax(np.where(unused, evidence, 0)))
         unused[best] = False
         core = free & (terms[best] > max(np.log(2), third[best] - np.log(4)))
-        members = _grown(core, places, free & (odds > _CLEAR_ODDS))
+        if np.count_nonzero(core) < 3:
+            continue
+        # Beside bright calcifications, a spot at the limit of visibility would only make the outline hang on noise.
+        alike = free & (strength >= _LEAST_SHARE * np.median(strength[core]))
+        members = _grown(core & alike, places, alike & (odds > _CLEAR_ODDS))
         if clusters(np.column_stack([places.real, places.imag])[members], odds[members], 1):
-            found.append(Cluster(order[members], float(evidence[best])))
+            # A few faint spots in a row are mostly beads on a ligament or a vessel. A filled duct can afford this.
+            row = _ROW_PENALTY * max(np.log(elongation(places[members]) / 2), 0)
+            found.append(Cluster(order[members], float(evidence[best] - row)))
             free &= ~members
             unused &= terms[:, members].sum(axis=1) < np.log(2)
-    return found
+    return sorted((cluster for cluster in found if cluster.evidence > 0), key=lambda cluster: -cluster.evidence)
 
 
 def _terms(places: NDArray[np.complex128], odds: Values) -> tuple[NDArray[np.float32], Values]:
@@ -90,12 +99,27 @@ def _terms(places: NDArray[np.complex128], odds: Values) -> tuple[NDArray[np.flo
 
 
 def _grown(members: NDArray[np.bool_], places: NDArray[np.complex128], clear: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Clear calcifications join from neighbour to neighbour, so that a long cluster is one. Faint ones do not."""
+    """Clear calcifications join from neighbour to neighbour, so that a long cluster is one. Faint ones do not.
+
+    The looser the cluster, the longer the step.
+    """
+    gaps = np.sort(np.abs(places[members, None] - places[members]))[:, 1]
+    link = np.clip(4 * gaps.mean(), *_LINK_MM)
     joined = members
     while joined.any():
-        joined = clear & ~members & (np.abs(places[joined, None] - places) <= _LINK_MM).any(axis=0)
+        joined = clear & ~members & (np.abs(places[joined, None] - places) <= link).any(axis=0)
         members = members | joined
     return members
+
+
+def elongation(places: NDArray[np.complex128]) -> float:
+    """Long axis over short axis. Each spot has a width of its own, so that a straight row is not infinitely long.
+
+    >>> elongation(np.array([0, 2, 2j, 2 + 2j]))
+    1.0
+    """
+    short, long = np.linalg.eigvalsh(np.cov(places.real, places.imag, bias=True)) + (MARGIN_MM / 2) ** 2
+    return float(np.sqrt(long / short))
 
 
 def rim(places: NDArray[np.complex128]) -> NDArray[np.complex128]:
@@ -108,14 +132,12 @@ def measures(spots: Spots, members: NDArray[np.intp]) -> list[float]:
     places, widths, contrasts = spots.places[members], spots.width_mm[members], spots.contrast[members]
     offsets = places[:, None] - places
     across, down = ((steps >= 0) & (steps <= 10) for steps in (offsets.real, offsets.imag))
-    # Each calcification has a width of its own, so that a straight row is not infinitely long.
-    short, long = np.linalg.eigvalsh(np.cov(places.real, places.imag, bias=True)) + (widths.mean() / 2) ** 2
     values = [
         len(members),
         np.abs(offsets).max(),
         cv2.contourArea(rim(places).astype(np.complex64).view(np.float32).reshape(-1, 2)),
         (across.T.astype(np.float32) @ down.astype(np.float32)).max(),
-        np.sqrt(long / short),
+        elongation(places),
         np.sort(np.abs(offsets))[:, 1].mean(),
         widths.mean(),
         widths.std() / widths.mean(),

@@ -16,9 +16,10 @@ Values = NDArray[np.float64]
 # The first blur is matched to a calcification of 0.25 mm. What a second one takes from it is mostly noise.
 _MATCHED_MM, _SURROUND_MM = 0.11, 0.19
 _NEAR_MM, _FAR_MM = np.array([0.3, 0.45, 0.7]), np.array([1.0, 1.4, 2.0])
-# Tissue's own texture grows with the radius.
-_NEAR_WEIGHTS = np.array([1.0, 0.78, 0.5])
-DIRECTIONS = np.exp(2j * np.pi * np.arange(16) / 16)
+# A wide calcification is also thick, and so bright: what is wide and faint is soft tissue.
+_NEAR_WEIGHTS = np.array([1.0, 0.95, 0.75])
+# What two spots in 1 cm2 reach on each near ring, in deviations of the noise, where there is little but noise.
+_LEAST_ORDINARY = np.array([3.3, 4.3, 5.6])
 # As a share of the tissue's brightness: on a picture with no noise, rounding errors are not spots.
 _LEAST_NOISE = 0.001
 _MOST_PEAKS, _MOST_SPOTS = 20_000, 800
@@ -32,7 +33,7 @@ class Spots:
     places: NDArray[np.complex128]
     """x + iy in millimetres, from the first pixel's centre."""
     strength: Values
-    """Height over the line on which it stands lowest, on a scale where two spots in 1 cm2 reach 4."""
+    """Height over the line on which it stands lowest, on a scale where two spots in 1 cm2 reach about 4."""
     contrast: Values
     """Height over the tissue round it, in grey."""
     width_mm: Values
@@ -50,26 +51,26 @@ def find_spots(grey: Grey, pixel_mm: float, tissue: Mask) -> Spots:
     smooth = blurred(grey, _MATCHED_MM / pixel_mm)
     rows, columns, noise = _peaks(smooth, pixel_mm, tissue)
     places, tops = columns + 1j * rows, smooth[rows, columns].astype(float)
-    near = rings(smooth, places, _NEAR_MM / pixel_mm) - tops[:, None, None]
-    strength = (rise_over_lines(near) * _NEAR_WEIGHTS).max(axis=1) / noise
-    strength *= 4 / _ordinary(strength, tissue.mean() * grey.size * pixel_mm**2)
+    near = rings(smooth, places, _NEAR_MM / pixel_mm, 16) - tops[:, None, None]
+    rises = rise_over_lines(near) / noise[:, None]
+    strength = (3.75 * _NEAR_WEIGHTS * rises / _ordinary(rises, tissue.mean() * grey.size * pixel_mm**2)).max(axis=1)
 
     kept = np.argsort(-strength, kind="stable")[: min(np.count_nonzero(strength > 3), _MOST_SPOTS)]
     places, tops, near, noise, strength = (values[kept] for values in (places, tops, near, noise, strength))
-    far = rings(smooth, places, _FAR_MM / pixel_mm) - tops[:, None, None]
-    profile = -np.median(np.concatenate([near, far[:, :1]], axis=1), axis=2)
+    far = rings(smooth, places, _FAR_MM / pixel_mm, 32) - tops[:, None, None]
+    profile = -np.median(np.concatenate([near, far[:, :1, ::2]], axis=1), axis=2)
     contrast = np.maximum(profile.max(axis=1), noise)
     dust = _dust(grey, rows[kept], columns[kept], strength)
-    vessel = 1 - 1 / (1 + (ridge_height(far) / noise / (5 + 0.3 * strength)) ** 4)
+    vessel = 1 - 1 / (1 + (ridge_height(far) / noise / (3 + 0.2 * strength)) ** 4)
     apart = np.clip((_valleys(smooth, places, tops, _JOINED_MM / pixel_mm) / contrast - 0.3) / 0.3, 0, 1)
     # Three things pass for a calcification: noise, which is ever rarer with strength, lone calcifications, and dust.
     odds = apart * (1 - vessel) / (np.exp(1.5 * (3.3 - strength)) + 1 / 1500 + dust / 20)
     return Spots(places * pixel_mm, strength, contrast, _widths(profile, contrast), dust, vessel, odds)
 
 
-def rings(grey: Grey, places: NDArray[np.complex128], radii: Values) -> Values:
-    """The picture at 16 points on each circle round each place, as places x radii x 16. All in pixels."""
-    return _at(grey, places[:, None, None] + radii[:, None] * DIRECTIONS)
+def rings(grey: Grey, places: NDArray[np.complex128], radii: Values, points: int) -> Values:
+    """The picture on circles round each place, as places x radii x points. Places and radii are in pixels."""
+    return _at(grey, places[:, None, None] + radii[:, None] * np.exp(2j * np.pi * np.arange(points) / points))
 
 
 def rise_over_lines(around: Values) -> Values:
@@ -85,9 +86,10 @@ def rise_over_lines(around: Values) -> Values:
 
 
 def ridge_height(around: Values) -> Values:
-    """How high a ridge stands that leaves the centre both ways and crosses every ring. It may bend by one step."""
+    """How high a ridge stands that leaves the centre both ways and crosses every ring. It may bend a little."""
     raised = around - np.median(around, axis=2, keepdims=True)
-    one, opposite = np.split(np.maximum(raised, np.roll(raised, 1, axis=2)).min(axis=1), 2, axis=1)
+    nearby = np.max([np.roll(raised, step, axis=2) for step in (-1, 0, 1)], axis=0)
+    one, opposite = np.split(nearby.min(axis=1), 2, axis=1)
     return np.asarray(np.minimum(one, opposite).max(axis=1, initial=0))
 
 
@@ -112,13 +114,14 @@ def _peaks(smooth: Grey, pixel_mm: float, tissue: Mask) -> tuple[NDArray[np.intp
     return rows[kept], columns[kept], noise[rows[kept], columns[kept]].astype(float)
 
 
-def _ordinary(strength: Values, area_mm2: float) -> float:
-    """What two spots in 1 cm2 reach. It takes up what the colour of the noise changes from scanner to scanner.
+def _ordinary(rises: Values, area_mm2: float) -> Values:
+    """What two spots in 1 cm2 reach on each ring. It takes up the colour of the noise, and how far texture exceeds it.
 
     The limits keep a small field that is full of calcifications, or one with no noise, from setting its own scale.
     """
     place = max(round(area_mm2 / 50), 50)
-    return float(np.clip(np.sort(strength)[-place] if len(strength) >= place else 0, 3.3, 5))
+    reached = np.partition(rises, -place, axis=0)[-place] if len(rises) >= place else 0
+    return np.asarray(np.clip(reached, _LEAST_ORDINARY, 2 * _LEAST_ORDINARY))
 
 
 def _dust(grey: Grey, rows: NDArray[np.intp], columns: NDArray[np.intp], strength: Values) -> Values:
@@ -133,7 +136,7 @@ def _dust(grey: Grey, rows: NDArray[np.intp], columns: NDArray[np.intp], strengt
     weights, rim = np.array([0, 0.14, 0.72, 0.14, 0]), np.abs(np.hypot(steps[:, None], steps) - 2.1) < 0.2
     softened = block @ weights @ weights
     sharpness = (block[:, 2, 2] - softened) / np.maximum(softened - block[:, rim].mean(axis=1), 1e-9)
-    return np.asarray(0.5 + 0.5 * np.tanh((sharpness - 0.33 - 2.2 / strength) / 0.08))
+    return np.asarray(np.clip((sharpness - 0.28 - 2.0 / strength) / 0.14, 0, 1) ** 2)
 
 
 def _valleys(smooth: Grey, places: NDArray[np.complex128], tops: Values, reach: float) -> Values:
