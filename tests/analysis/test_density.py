@@ -35,6 +35,13 @@ def test_percent_is_the_share_that_gland_covers(share, gland, muscle):
     assert density.percent(breast_with(share, gland=gland, muscle=muscle)) == pytest.approx(100 * share, abs=slack)
 
 
+def test_a_slow_start_to_the_rise_in_brightness_under_the_skin_is_not_gland():
+    under_skin = np.clip(75 - np.hypot(COLUMNS, ROWS - 80), 0, None)
+    grey = 0.05 * (under_skin > 0) + 0.5 * np.sin(np.minimum(under_skin / 24, 1) * np.pi / 2) ** 3
+    frame = Frame((grey * 4095).astype(np.uint16), Greyscale((0, 4095), (0, 1)), "MG", Spacing(0.4, 0.4))
+    assert density.percent(survey(frame)) < 3
+
+
 def test_percent_does_not_depend_on_gain():
     assert density.percent(breast_with(0.3, gain=0.4)) == pytest.approx(density.percent(breast_with(0.3)), abs=0.2)
 

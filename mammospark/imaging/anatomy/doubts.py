@@ -55,7 +55,8 @@ def fills_field(found: Silhouette) -> bool:
 
 def has_paddle(found: Silhouette, flat: Grey, pectoral: Mask) -> bool:
     """A long, sharp edge lies across the breast."""
-    half, margin = shrunk(flat, 2), pixels(10, 2)
+    # The median takes out the hairlines that a scanner leaves, and the wires that mark scars.
+    half, margin = cv2.medianBlur(shrunk(flat, 2), 3), pixels(10, 2)
     near_muscle = cv2.dilate(pectoral[1::2, 1::2].astype(np.uint8), np.ones((margin, margin), np.uint8)) > 0
     within = (found.depth[1::2, 1::2] > 5) & ~near_muscle
     within[:margin] = within[-margin:] = within[:, :margin] = False

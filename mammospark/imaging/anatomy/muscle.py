@@ -37,7 +37,7 @@ def _edge(flat: Grey, found: Silhouette) -> tuple[float, float, float, float]:
 
 @numba.njit(cache=True)
 def _clearest_edge(
-    across: NDArray[np.float32], down: NDArray[np.float32], widest: int
+    across: NDArray[np.floating], down: NDArray[np.floating], widest: int
 ) -> tuple[float, float, float, float]:
     """The parabola from the top to the left side with the most gradient across it, for the root of its length.
 

@@ -120,7 +120,7 @@ def _field(contrast: Grey, wall: int) -> tuple[Box, bool]:
     front = _strip(contrast[rows // 3 :, ::-1][:, : pixels(14)], pixels(35))
     right = columns - front
     # Padding that meets thick tissue is the end of the film, and not skin.
-    last = columns - int(np.argmax((contrast > 0.02).any(axis=0)[::-1]))
+    last = columns - int(np.argmax((contrast[:, ::-1] > 0.02).any(axis=0)))
     if (contrast[:, max(last - 3, 0)] > 0.7).sum() > pixels(40):
         right = min(right, last - 2 * (last < columns))
     return Box(left, top, right - left, rows - top - bottom), any((clear, top, bottom, front))

@@ -42,8 +42,9 @@ def gland_taken_for_thickness(values: Grey, depths: Grey) -> Grey:
     if len(levels) < 6:
         return np.zeros_like(values)
     slopes = np.maximum(np.diff(levels) / np.diff(middles), 0)
-    # A film's toe makes the climb start slowly, so it is followed from its steepest point near the skin.
-    start = int(slopes[: len(slopes) // 2].argmax())
+    # A film's toe makes the climb start slowly and unevenly, so it counts only once it has clearly eased off.
+    eased = (slopes < 0.4 * np.maximum.accumulate(slopes)) & (levels[1:] - levels[0] > 0.4 * np.ptp(levels))
+    start = int(eased.argmax()) if eased.any() else len(slopes)
     slowing = np.append(slopes[:start], np.minimum.accumulate(slopes[start:]))
     surplus = np.append(0, np.cumsum((slopes - slowing) * np.diff(middles)))
     fat = max(levels.max() - levels[0] - surplus[-1], 1e-3)

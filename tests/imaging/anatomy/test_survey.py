@@ -196,6 +196,12 @@ def test_a_breast_that_fills_the_field_is_magnified(view):
     assert "spot-or-magnified" in survey(framed(picture(0, view)[120:300, :160], mm=0.8)).flags
 
 
+def test_a_scanner_hairline_is_not_a_paddle():
+    grey = picture()
+    grey[:, 120] *= 0.7
+    assert survey(framed(grey)).flags == ()
+
+
 def test_a_negative_has_the_anatomy_of_its_positive():
     grey = picture(1, "MLO")
     assert np.abs(survey(framed(grey)).flat - survey(framed(1 - grey)).flat).mean() < 0.002
