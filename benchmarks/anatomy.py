@@ -50,7 +50,7 @@ def surveyed(collection: Path) -> pd.DataFrame:
 
 def kappa(images: pd.DataFrame, grades: ArrayLike) -> metrics.Estimate:
     """Linearly weighted."""
-    pairs = (4 * (images["label"].to_numpy() - 1) + np.round(grades) - 1).astype(int)
+    pairs = (4 * (images["label"].to_numpy() - 1) + np.round(np.asarray(grades)) - 1).astype(int)
     apart = np.abs(np.subtract.outer(range(4), range(4)))
 
     def statistic(weights: metrics.Weights) -> float:
