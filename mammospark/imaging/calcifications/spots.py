@@ -56,7 +56,7 @@ def find_spots(grey: Grey, pixel_mm: float, tissue: Mask) -> Spots:
     strength = (3.75 * _NEAR_WEIGHTS * rises / _ordinary(rises, tissue.mean() * grey.size * pixel_mm**2)).max(axis=1)
 
     kept = np.argsort(-strength, kind="stable")[: min(np.count_nonzero(strength > 3), _MOST_SPOTS)]
-    places, tops, near, noise, strength = (values[kept] for values in (places, tops, near, noise, strength))
+    places, tops, near, noise, strength = places[kept], tops[kept], near[kept], noise[kept], strength[kept]
     far = rings(smooth, places, _FAR_MM / pixel_mm, 32) - tops[:, None, None]
     profile = -np.median(np.concatenate([near, far[:, :1, ::2]], axis=1), axis=2)
     contrast = np.maximum(profile.max(axis=1), noise)
@@ -97,7 +97,7 @@ def _at(grey: Grey, points: NDArray[np.complex128]) -> Values:
     if not points.size:
         return np.zeros(points.shape)
     pairs = points.astype(np.complex64).view(np.float32).reshape(len(points), -1, 2)
-    values = cv2.remap(grey, pairs, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    values = cv2.remap(grey, pairs, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return np.asarray(values, float).reshape(points.shape)
 
 

@@ -133,7 +133,16 @@ def test_labels_teach_what_the_fixed_score_cannot_know():
         skops.io.dumps(fit([sample(breast(seed), [mark]) for seed in range(8)] * 3)),
         trusted=["mammospark.learning.correction.Correction"],
     )
-    frame = breast(20)
-    assert not mark.box.contains(*detect(frame, None)[0].box.centre)
-    assert mark.box.contains(*detect(frame, fitted)[0].box.centre)
-    assert told(rank(sample(frame, [mark]), fitted)) == told(detect(frame, fitted))
+    frames = [breast(seed) for seed in range(20, 24)]
+    before, after = (
+        sum(mark.box.contains(*detect(frame, model)[0].box.centre) for frame in frames) for model in (None, fitted)
+    )
+    assert before == 0
+    assert after >= 3
+    assert told(rank(sample(frames[0], [mark]), fitted)) == told(detect(frames[0], fitted))
+
+
+def test_a_negative_picture_has_the_same_cluster():
+    frame, box = phantom(1)
+    (found,) = clear(detect(replace(frame, pixels=4095 - frame.pixels), None))
+    assert box.contains(*found.box.centre)

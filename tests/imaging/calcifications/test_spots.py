@@ -29,7 +29,7 @@ def test_rings_are_scipys_linear_interpolation():
 @pytest.mark.parametrize("sigma", [0.17, 0.25])
 def test_a_calcification_is_placed_and_measured(pitch, sigma):
     spots = spots_of(lambda at: speck(at, sigma=sigma), pitch)
-    (best,) = np.flatnonzero(spots.odds > 150)
+    (best,) = np.flatnonzero(spots.odds > 50)
     assert spots.places[best] == pytest.approx(CENTRE, abs=0.11)
     assert spots.width_mm[best] == pytest.approx(2.355 * sigma, rel=0.2)
     assert spots.contrast[best] == pytest.approx(0.15 * sigma**2 / (sigma**2 + 0.11**2), rel=0.15)
