@@ -50,7 +50,7 @@ def find_spots(grey: Grey, pixel_mm: float, tissue: Mask) -> Spots:
     """The spots inside `tissue`, which may be on any grid over the same view."""
     smooth = blurred(grey, _MATCHED_MM / pixel_mm)
     rows, columns, noise = _peaks(smooth, pixel_mm, tissue)
-    places, tops = columns + 1j * rows, smooth[rows, columns].astype(float)
+    places, tops = np.asarray(columns + 1j * rows, np.complex128), smooth[rows, columns].astype(float)
     near = rings(smooth, places, _NEAR_MM / pixel_mm, 16) - tops[:, None, None]
     rises = rise_over_lines(near) / noise[:, None]
     strength = (3.75 * _NEAR_WEIGHTS * rises / _ordinary(rises, tissue.mean() * grey.size * pixel_mm**2)).max(axis=1)
