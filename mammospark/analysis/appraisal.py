@@ -48,10 +48,6 @@ def malignant(marks: pd.DataFrame) -> pd.Series:
     return marks["pathology"] == "malignant"
 
 
-def density_class(grades: pd.Series) -> pd.Series:
-    return grades.round().clip(1, 4)
-
-
 def per_lesion(marks: pd.DataFrame) -> pd.DataFrame:
     """One row for each lesion, which is malignant if any of its marks is."""
     return marks.sort_values("pathology", ascending=False, kind="stable").drop_duplicates("lesion")

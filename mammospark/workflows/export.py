@@ -72,8 +72,12 @@ def _named(used: dict[str, Any]) -> list[Column]:
 def _frames(lake: Lake, used: dict[str, Any]) -> DataFrame:
     """Every frame, so that one which was never scored does not look like a clear one."""
     keys = ["source", "image_id", "frame", "patient_id", "study_id", "laterality", "view"]
-    rows = lake["pictures"].select(keys).join(frame_scores(lake, used["method"]), keys[:3], "left")
-    status, grade = F.coalesce("status", F.lit("unscored")).alias("status"), F.bround("density_grade")
+    pictures = lake["pictures"].select(*keys, F.coalesce("study", "image_id").alias("study"))
+    rows = pictures.join(frame_scores(lake, used["method"]), keys[:3], "left")
+    # Radiologists give one class for a study, and its views together come nearer to it than each alone.
+    studies = rows.dropDuplicates(["study", "inputs"]).groupBy("study").agg(F.avg("density_grade").alias("mean_grade"))
+    rows = rows.join(studies, "study")
+    status, grade = F.coalesce("status", F.lit("unscored")).alias("status"), F.bround("mean_grade")
     graded = F.when(grade < 1, 1).when(grade > 4, 4).otherwise(grade).cast("int").alias("breast_density")
     return rows.select(*keys, status, *SCREENING, graded, "reason", *_named(used)).orderBy("source", "frame")
 

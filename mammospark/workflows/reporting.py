@@ -7,7 +7,7 @@ from dataclasses import astuple
 
 import pandas as pd
 
-from mammospark.analysis.appraisal import LABELS, by_subgroup, density_class, malignant
+from mammospark.analysis.appraisal import LABELS, by_subgroup, malignant
 from mammospark.figures import calibration_plot, froc_plot, roc_plot
 from mammospark.learning.froc import RATES, Froc, Search
 from mammospark.learning.metrics import Estimate, bootstrap, kappa_of
@@ -76,6 +76,11 @@ def report_detection(summary: Summary, kind: str, setting: str, searches: Sequen
 
 
 def report_density(summary: Summary, setting: str, frames: pd.DataFrame) -> None:
-    kappa = bootstrap(kappa_of(frames["breast_density"], density_class(frames["density_grade"])), frames["group"])
-    summary.say(f"Breast density, {setting}: linearly weighted kappa {kappa} on {counted(len(frames), 'image')}")
-    record(summary, {"density_kappa": kappa}, "")
+    def kappa(grades: pd.Series) -> Estimate:
+        return bootstrap(kappa_of(frames["breast_density"], grades.round().clip(1, 4)), frames["group"])
+
+    together = kappa(frames.groupby("study")["density_grade"].transform("mean"))
+    alone = kappa(frames["density_grade"])
+    summary.say(f"Breast density, {setting}: linearly weighted kappa on {counted(len(frames), 'image')}")
+    summary.lines += table([["from a study's views together", f"{together}"], ["from each view alone", f"{alone}"]])
+    record(summary, {"density_kappa": together, "density_kappa_per_view": alone}, "")

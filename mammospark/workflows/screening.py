@@ -62,7 +62,10 @@ def train_screeners(job: Job, extraction: Extraction, rows: pd.DataFrame, summar
             result.detectors.setdefault(detector.name, None)
     frames = sized[sized["breast_density"].notna()].drop_duplicates("picture").head(MOST_SAMPLES)
     if recipe.survey and frames["group"].nunique() >= LEAST_GRADED and frames["breast_density"].nunique() > 1:
-        _train_grader(job, f"density-{recipe.versions()['survey']}", frames, result, summary)
+        try:
+            _train_grader(job, f"density-{recipe.versions()['survey']}", frames, result, summary)
+        except InputError as error:
+            summary.say(f"The density class is left out: {error}.")
     return result
 
 

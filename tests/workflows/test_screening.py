@@ -60,7 +60,7 @@ def test_an_image_trains_only_the_parts_that_its_labels_speak_about(collections)
     # The 40 with a marked mass and the 4 normals; not the 3 with a cancer somewhere.
     assert "Fitted the detector mass on 44 mammograms" in collections.printed
     assert "The detector calcification runs untrained" in collections.printed
-    assert re.search(r"kappa .* on 40 images", collections.printed)
+    assert "kappa on 40 images" in collections.printed
     assert float(re.search(r"found at 1 false marks per image +(\S+)", collections.printed)[1]) > 0.8
     assert "AUC from the detector's boxes" in collections.printed
 

@@ -42,10 +42,7 @@ def applies(frame: Frame) -> str | None:
     if frame.spacing is None:
         return "calcifications need the pixel spacing: ingest again with --spacing-mm, or with spacing columns"
     if round(max(frame.spacing.row_mm, frame.spacing.column_mm), 3) > COARSEST_MM:
-        return (
-            f"pixels of {frame.spacing.row_mm:.3g} by {frame.spacing.column_mm:.3g} mm are too coarse to show "
-            f"calcifications, which need {COARSEST_MM} mm or finer: ingest the image at its full resolution"
-        )
+        return f"pixels over {COARSEST_MM} mm are too coarse to show them; ingest the image at its full resolution"
     return None
 
 
