@@ -18,6 +18,8 @@ WIDTH = 96
 ROUNDS, STEPS, BATCH = 8, 120, 256
 RATE, DECAY = 0.004, 2.0
 NOISE, DROPOUT = 0.7, 0.3
+_EMPHASIS = 4.0
+"""A lesion weighs as much as this many negatives in training; the offset takes that out again."""
 _LIMIT = 4.0
 """Standard deviations at which a feature is cut off, so that a strange one cannot decide alone."""
 
@@ -51,20 +53,18 @@ class Ranker:
         noise = NOISE * random.standard_normal((16 * BATCH, columns), np.float32)
         kept = (random.random((16 * BATCH, WIDTH)) > DROPOUT) / np.float32(1 - DROPOUT)
         optimiser = _Adam(weights)
-        # A lesion weighs as much as this many negatives.
-        emphasis = 4.0
         for _ in range(ROUNDS):
             chance = expit(_log_odds(weights, others)).astype(np.float64) + 0.02
             chance /= chance.sum()
             for drawn in random.choice(len(others), (STEPS, BATCH - BATCH // 4), p=chance):
                 rows = np.r_[lesions[random.integers(len(lesions), size=BATCH // 4)], others[drawn]]
                 shares = np.r_[
-                    np.full(BATCH // 4, 4 / BATCH), 1 / (emphasis * len(lesions) * len(drawn) * chance[drawn])
+                    np.full(BATCH // 4, 4 / BATCH), 1 / (_EMPHASIS * len(lesions) * len(drawn) * chance[drawn])
                 ]
                 first, second = random.integers(15 * BATCH, size=2)
                 rows += noise[first : first + BATCH]
                 optimiser.step(_slopes(weights, rows, labels, shares.astype(np.float32), kept[second : second + BATCH]))
-        return cls(ranker.mean, ranker.deviation, weights, -float(np.log(emphasis)))
+        return cls(ranker.mean, ranker.deviation, weights, -float(np.log(_EMPHASIS)))
 
 
 def _log_odds(weights: list[Floats], rows: Floats) -> Floats:

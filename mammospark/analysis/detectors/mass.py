@@ -11,10 +11,13 @@ import numpy as np
 from annotated_types import Ge, Le
 from numpy.typing import NDArray
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from mammospark.imaging.anatomy import Breast, survey
 from mammospark.imaging.masses.appearance import appearance
-from mammospark.imaging.masses.candidates import candidates, groups
+from mammospark.imaging.masses.candidates import CANDIDATES, candidates, groups
 from mammospark.imaging.masses.rims import Rims
 from mammospark.learning.ranker import Ranker
 from mammospark.records import Box, Detection, Frame, Grey, InputError, Mark
@@ -29,7 +32,7 @@ LEAST_CONFIDENCE = 0.01
 LEAST_EXAMPLES = 5
 LESION, OTHER, NEITHER = 1, 0, -1
 
-Rerank = Annotated[int, Ge(0), Le(36)]
+Rerank = Annotated[int, Ge(0), Le(CANDIDATES)]
 Sample = NDArray[np.void]
 
 
@@ -38,7 +41,8 @@ class Fitted:
     ranker: Ranker
     growth: Grey
     """From a candidate's standardised features, and 1, to the logarithms by which its box widens and heightens."""
-    reranker: Ranker | None = None
+    reranker: Pipeline | None = None
+    """From features and embedding to log odds. It is linear: there are more columns than masses to learn from."""
 
 
 def detect(frame: Frame, fitted: Fitted | None, *, rerank: Rerank = 0, weights: Path | None = None) -> list[Detection]:
@@ -94,7 +98,8 @@ def fit(samples: list[Sample]) -> Fitted:
     labels = labels[encoded]
     _require_examples(labels)
     both = np.c_[features[encoded], np.concatenate([one["embedding"][one["encoded"]] for one in samples])]
-    return Fitted(ranker, slopes, Ranker.fit(both[labels != NEITHER], labels[labels != NEITHER] == LESION))
+    reranker = make_pipeline(StandardScaler(), LogisticRegression(C=0.003, tol=1e-3, max_iter=300))
+    return Fitted(ranker, slopes, reranker.fit(both[labels != NEITHER], labels[labels != NEITHER] == LESION))
 
 
 def rank(sample: Sample, fitted: Fitted) -> list[Detection]:
@@ -105,7 +110,8 @@ def rank(sample: Sample, fitted: Fitted) -> list[Detection]:
     odds = fitted.ranker(features)
     bounds, encoded = sample["bounds"], sample["encoded"]
     if fitted.reranker is not None and encoded.any():
-        odds[encoded] = (odds[encoded] + fitted.reranker(np.c_[features, sample["embedding"]][encoded])) / 2
+        second_look = fitted.reranker.decision_function(np.c_[features, sample["embedding"]][encoded])
+        odds[encoded] = (odds[encoded] + second_look) / 2
     growth = np.clip(fitted.ranker.standardised(features) @ fitted.growth[:-1] + fitted.growth[-1], -0.5, 1.3)
     centres, halves = (bounds[:, 2:] + bounds[:, :2]) / 2, (bounds[:, 2:] - bounds[:, :2]) / 2 * np.exp(growth)
     detections = []

@@ -18,7 +18,7 @@ from mammospark.imaging.masses.rims import Rims, fitted_rims
 from mammospark.imaging.masses.setting import setting
 from mammospark.records import Grey
 
-MOST = 36
+CANDIDATES = 36
 _BORDER_MM = 1.2
 """Left out along the skin and the film's edge, both of which are often a bright line."""
 _PROMISE = {
@@ -50,7 +50,7 @@ def candidates(breast: Breast) -> Candidates | None:
     if not tissue.any():
         return None
     relief = Relief.of(breast.flat, tissue, breast.pixel_mm)
-    peaks = blobs(relief, MOST)
+    peaks = blobs(relief, CANDIDATES)
     if not len(peaks):
         return None
     rims = fitted_rims(relief, peaks)

@@ -35,7 +35,7 @@ def _contrast(channels: dict[str, Grey]) -> dict[str, Grey]:
     spread = np.sqrt(np.maximum(_ring_means(squared, seen) - rings**2, 0) + 0.01)
     inside, near = rings[:, _INSIDE].mean(axis=1), rings[:, _NEAR].mean(axis=1)
     clutter = np.sqrt(np.mean(spread**2, axis=1))
-    drops = _sector_means(brightness - inside[:, None, None] * seen, seen, _NEAR) * -1
+    drops = _sector_means(inside[:, None, None] * seen - brightness, seen, _NEAR)
     return (
         _by_ring("seen", seen.mean(axis=1))
         | _by_ring("height", np.arcsinh(rings - near[:, None]))

@@ -126,6 +126,26 @@ def test_any_crop_gives_boxes_inside_it(fitted, rows, columns, pixel_mm, seed):
         assert 0 < found.confidence <= 1
 
 
+def test_the_encoder_changes_the_confidence_of_the_few_that_it_sees_and_mirrors_too(tmp_path):
+    transformers = pytest.importorskip("transformers")
+    pytest.importorskip("torch").manual_seed(0)
+    config = transformers.Dinov2Config(hidden_size=16, num_hidden_layers=3, num_attention_heads=2, patch_size=14)
+    transformers.Dinov2Model(config).save_pretrained(tmp_path)
+    options = {"rerank": 3, "weights": tmp_path}
+    fitted = mass.fit([mass.sample(*case(seed), **options) for seed in range(10)])
+
+    frame, (mark,) = case(106)
+    taken = mass.sample(frame, [mark], **options)
+    assert taken["encoded"].sum() == 3
+    assert mass.LESION in taken["label"][taken["encoded"]]
+    assert np.array_equal(taken["embedding"].any(axis=1), taken["encoded"])
+    best = mass.detect(frame, fitted, **options)[0]
+    assert mark.box.contains(*best.box.centre)
+    assert best.confidence == mass.rank(taken, fitted)[0].confidence != mass.detect(frame, fitted)[0].confidence
+    mirrored = mass.detect(replace(frame, pixels=frame.pixels[:, ::-1]), fitted, **options)[0]
+    assert mirrored.confidence == best.confidence
+
+
 def test_what_is_missing_is_named(samples, fitted):
     frame, _ = case(1)
     with pytest.raises(InputError, match="has not been trained"):
