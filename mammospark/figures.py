@@ -40,7 +40,7 @@ def calibration_plot(title: str, malignant: ArrayLike, p_malignant: ArrayLike, p
     rows = pd.DataFrame(
         {"malignant": np.asarray(malignant), "p": np.asarray(p_malignant), "patient": np.asarray(patients)}
     )
-    groups = np.clip(len(rows) // 25, 2, 10)
+    groups = np.clip(len(rows) // 15, 2, 10)
     for _, group in rows.groupby((rows["p"].rank(method="first") - 1) * groups // len(rows)):
         seen = share(group["malignant"], group["patient"])
         axes.vlines(group["p"].mean(), seen.low, seen.high, color="C0")

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
@@ -41,7 +43,9 @@ def attempt(action: Callable[..., Result], *arguments: Any) -> Result | Failure:
     except InputError as error:
         return Failure(str(error))
     except Exception as error:
-        return Failure(f"{type(error).__name__}: {error}", passing=True)
+        origin = traceback.extract_tb(error.__traceback__)[-1]
+        where = "" if isinstance(error, OSError) else f" ({PurePath(origin.filename).name}, line {origin.lineno})"
+        return Failure(f"{type(error).__name__}: {error}{where}", passing=True)
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,8 @@ def by_subgroup(marks: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     """A row for each value of each column, with the main figures and their intervals."""
     table = []
     for column in columns:
-        for value, rows in marks.groupby(subgroups(marks[column]), observed=True):
+        ordered = marks.sort_values(column)
+        for value, rows in ordered.groupby(subgroups(ordered[column]), sort=False):
             estimates = diagnostic_metrics(malignant(rows), rows["p_malignant"], rows["flagged"], rows["group"])
             counts = {"patients": rows["group"].nunique(), "marks": len(rows), "malignant": int(malignant(rows).sum())}
             table.append({"column": column, "value": str(value)} | counts | estimates)

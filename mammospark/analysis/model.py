@@ -30,6 +30,8 @@ class Parts:
     detectors: dict[str, Any] = field(default_factory=dict)
     grader: Any = None
     """Of breast density."""
+    needs_spacing: bool = False
+    """Pixels were not square in training, so those of an image with no spacing cannot be taken to be."""
 
     def interpreter(self, kind: str) -> Interpreter | None:
         return self.interpreters.get(kind, self.interpreters.get("box"))
@@ -85,6 +87,8 @@ class Model:
     def draft(self, measurer: Measurer, frame: Frame, mark: Mark) -> Draft:
         """With the kind of outline that the diagnosis was trained on."""
         parts = self.parts_for(frame.modality)
+        if parts.needs_spacing and frame.spacing is None:
+            raise InputError("this model needs the pixel spacing: ingest again with --spacing-mm or spacing columns")
         return measurer.draft(frame, mark, parts.outliner, "mask" in parts.interpreters or not parts.interpreters)
 
     def analyse(
@@ -136,10 +140,12 @@ class Model:
         return Analysis(marked, list(remaining), examined.screening)
 
     def lesion_p_malignant(self, modality: str, views: pd.DataFrame, features: pd.DataFrame) -> float:
-        """One probability from a lesion's findings: `views` has their `p_malignant` and `outline_source`."""
+        """From a lesion's findings: `views` has their `p_malignant`, `outline_source` and `place`."""
         source = "mask" if (views["outline_source"] == "mask").all() else "box"
         diagnosis = self.parts[modality].interpreters[source].diagnosis
-        return float(diagnosis.lesion_p_malignant(views["p_malignant"], np.zeros(len(views)), features)[0])
+        return float(
+            diagnosis.lesion_p_malignant(views["p_malignant"], np.zeros(len(views)), features, views["place"])[0]
+        )
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ class Outlined:
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """`marks` has what `Interpreter.fit` needs, each mark's `fold`, and its `picture`: the frame that it is on."""
+    """`marks` has what `Interpreter.fit` needs, and each mark's `fold`, `picture` and `place` (frame or slice)."""
 
     recipe: Recipe
     marks: pd.DataFrame
@@ -54,8 +54,8 @@ class TrainingSet:
             held, interpreter = self._judged(features[self._in_fold(features, fold)]), interpreters[source]
             if held.empty:
                 return pd.DataFrame(columns=["p_malignant"], dtype=float)
-            lesions = self.marks.loc[held.index, "lesion"]
-            return predictions(interpreter.diagnosis, held, lesions).join(interpreter.describe(held))
+            lesions, places = (self.marks.loc[held.index, column] for column in ("lesion", "place"))
+            return predictions(interpreter.diagnosis, held, lesions, places).join(interpreter.describe(held))
 
         box = self.outlined["box"]
         results = scored("box", box.tested)
@@ -79,5 +79,6 @@ class TrainingSet:
             rows = results.index[mixed]
             features = self.outlined["mask"].tested.reindex(rows).combine_first(self.outlined["box"].tested.loc[rows])
             p_malignant = results.loc[rows, "p_malignant"].to_numpy(np.float64)
-            combined = box.diagnosis.lesion_p_malignant(p_malignant, lesions[rows], features.loc[rows])
+            places = self.marks.loc[rows, "place"]
+            combined = box.diagnosis.lesion_p_malignant(p_malignant, lesions[rows], features.loc[rows], places)
             results.loc[rows, "lesion_p_malignant"] = combined

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 
 from mammospark.cli.arguments import parser
 
+_INTERRUPTED = "interrupted. What was committed stays, and running the same command again goes on from there"
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """0 when done, 1 when failed, 2 for a wrong call."""
@@ -19,10 +21,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         summary = getattr(commands, options.command)(options)
     except KeyboardInterrupt:
-        return _fail("interrupted. What was committed stays, and running the same command again goes on from there")
+        return _fail(_INTERRUPTED)
     except InputError as error:
         return _fail(str(error), 2 if isinstance(error, WrongCall) else 1)
     except Exception as error:
+        if "SPARK_JOB_CANCELLED" in str(error):  # how pyspark answers Ctrl-C
+            return _fail(_INTERRUPTED)
         if os.environ.get("MAMMOSPARK_DEBUG"):
             raise
         return _fail(f"{_cause(error)} (MAMMOSPARK_DEBUG=1 shows the whole trace)")

@@ -82,10 +82,19 @@ VIEWS = {
         SELECT e.*, e.revision * 4294967296 + e.ordinal AS precedence
         FROM {entries} AS e JOIN {files} AS f ON e.source = f.source AND e.image_id = f.image_id
         WHERE e.reason IS NULL""",
+    "located": """
+        SELECT DISTINCT image_id, lesion_id, claim FROM {statements}
+        WHERE claim IS NOT NULL AND lesion_id IS NOT NULL""",
+    # A row with no box, as a list of biopsies has them, speaks of the image's mark with the same lesion_id.
+    "attached": f"""
+        SELECT coalesce(s.claim, l.claim) AS claim, source, s.image_id, manifest, precedence, reading,
+            {_each("s.{0}", [*HEADER, *ABOUT_IMAGE, *ABOUT_MARK])}
+        FROM {{statements}} AS s LEFT JOIN {{located}} AS l
+        ON s.claim IS NULL AND s.image_id = l.image_id AND s.lesion_id = l.lesion_id""",
     "given": f"""
         SELECT source, LATEST(manifest) AS manifest, {_each("LATEST({0}) AS {0}", [*HEADER, *ABOUT_IMAGE])},
             LATEST(unlocated) AS image_pathology
-        FROM (SELECT *, CASE WHEN claim IS NULL THEN pathology END AS unlocated FROM {{statements}}) AS s
+        FROM (SELECT *, CASE WHEN claim IS NULL THEN pathology END AS unlocated FROM {{attached}}) AS s
         GROUP BY source""",
     "images": f"""
         SELECT *, CASE WHEN coalesce(patient_id, study_id) IS NOT NULL THEN {_STUDY} END AS study FROM (
@@ -100,7 +109,7 @@ VIEWS = {
         SELECT mark_id, image_id, frame, x, y, width, height, mask_x, mask_y, max(mask) AS mask,
             {_each("LATEST({0}) AS {0}", [*ABOUT_MARK, "reading"])},
             min(pathology) <> max(pathology) AS disputed
-        FROM {{statements}} AS s JOIN {{claims}} AS c ON s.claim = c.claim
+        FROM {{attached}} AS s JOIN {{claims}} AS c ON s.claim = c.claim
         WHERE mark_id IS NOT NULL
         GROUP BY mark_id, image_id, frame, x, y, width, height, mask_x, mask_y""",
     "frame_marks": f"""
@@ -131,7 +140,8 @@ VIEWS = {
         SELECT source, p.image_id, p.frame, mark_id, {_key("picture", "slice_key", "mark_id")} AS inputs,
             {_key("picture", "slice_key", "mark_id", "reading")} AS inputs_and_reading,
             CASE WHEN lesion_id IS NULL OR study IS NULL THEN {_key("picture", "mark_id")}
-                ELSE {_key("study", "modality", "laterality", "lesion_id")} END AS lesion
+                ELSE {_key("study", "modality", "laterality", "lesion_id")} END AS lesion,
+            coalesce(slice_id, picture) AS place
         FROM {{pictures}} AS p JOIN {{marks}} AS m ON p.image_id = m.image_id AND p.frame = m.frame""",
     "marked_features": f"""
         SELECT u.method, source, s.image_id, frame, s.mark_id, s.inputs, names, `values`, reason
@@ -180,4 +190,4 @@ def standalone(sql: str) -> str:
     """For delta-rs: the query, with the views as common table expressions."""
     needed = set().union(*map(built_on, named_in(sql)))
     expressions = ", ".join(f"{name} AS ({view})" for name, view in VIEWS.items() if name in needed)
-    return re.sub(r"\{(\w+)\}", r"\1", _spelled(f"WITH {expressions} {sql}", _DELTA))
+    return re.sub(r"\{(\w+)\}", r"\1", _spelled(f"WITH {expressions} {sql}" if expressions else sql, _DELTA))

@@ -121,16 +121,24 @@ class Diagnosis:
     def p_malignant(self, features: pd.DataFrame) -> Values:
         return self.calibration(self.classifier(features))
 
-    def lesion_p_malignant(self, p_malignant: ArrayLike, lesions: ArrayLike, features: pd.DataFrame) -> Values:
-        """For each row, its lesion's probability. Only a classifier of whole lesions looks at `features`."""
+    def lesion_p_malignant(
+        self, p_malignant: ArrayLike, lesions: ArrayLike, features: pd.DataFrame, places: ArrayLike | None = None
+    ) -> Values:
+        """For each row, its lesion's probability. Only a classifier of whole lesions looks at `features`.
+
+        Marks in one of the `places`, a frame or a stitched slice, are one view.
+        """
         if self.strongest is not None and self.lesion_calibration is not None:
             return self.lesion_calibration(self.classifier(combined(features, lesions, self.strongest)))
-        return self.pooling(*_views(log_odds(p_malignant), lesions))
+        return self.pooling(*_views(log_odds(p_malignant), lesions, places))
 
 
-def _views(odds: Values, lesions: ArrayLike) -> tuple[Values, NDArray[np.int64]]:
-    grouped = pd.Series(odds).groupby(np.asarray(lesions))
-    return grouped.transform("mean").to_numpy(), grouped.transform("size").to_numpy()
+def _views(odds: Values, lesions: ArrayLike, places: ArrayLike | None = None) -> tuple[Values, NDArray[np.int64]]:
+    """For each row, the mean log odds of its lesion's views, and their number."""
+    rows = pd.DataFrame({"lesion": np.asarray(lesions), "odds": odds})
+    rows["place"] = rows.index if places is None else np.asarray(places)
+    views = rows.groupby(["lesion", "place"])["odds"].mean().groupby("lesion")
+    return rows["lesion"].map(views.mean()).to_numpy(), rows["lesion"].map(views.size()).to_numpy()
 
 
 @dataclass(frozen=True)

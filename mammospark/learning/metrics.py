@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import betaincinv
 
 from mammospark.learning.calibration import log_odds, logistic_fit
 
@@ -40,8 +41,8 @@ class Estimate:
 def bootstrap(statistic: Statistic, patients: ArrayLike, trials: int = 0) -> Estimate:
     """The percentile interval. A patient's rows are drawn together, since they are not independent.
 
-    Resampling a share of 0 or 1 gives no width at all. Given the number of patients that the share rests on as
-    `trials`, the exact binomial bound takes its place.
+    Resampling a share of 0 or 1, or of one patient, gives no width at all. Given the number of patients that the share
+    rests on as `trials`, the exact binomial interval takes its place.
 
     >>> f"{bootstrap(mean_of([1] * 10), range(10), trials=10)}"
     '1.000 (0.692 to 1.000)'
@@ -50,12 +51,13 @@ def bootstrap(statistic: Statistic, patients: ArrayLike, trials: int = 0) -> Est
     value = statistic(np.ones(len(patient)))
     if np.isnan(value):
         return Estimate(np.nan, np.nan, np.nan)
-    if trials and value in (0, 1):
-        bound = 0.025 ** (1 / trials)
-        return Estimate(1.0, bound, 1.0) if value else Estimate(0.0, 0.0, 1 - bound)
     random = np.random.default_rng(0)
     draws = (np.bincount(random.integers(len(names), size=len(names)), minlength=len(names)) for _ in range(RESAMPLES))
     low, high = np.nanpercentile([statistic(drawn[patient].astype(float)) for drawn in draws], [2.5, 97.5])
+    if trials and high - low < 1e-12:
+        right, wrong = value * trials, (1 - value) * trials
+        low = betaincinv(right, wrong + 1, 0.025) if right > 0 else 0
+        high = betaincinv(right + 1, wrong, 0.975) if wrong > 0 else 1
     return Estimate(float(value), float(low), float(high))
 
 

@@ -29,11 +29,13 @@ def shortage(patients: ArrayLike, malignant: ArrayLike, least: int = LEAST_PATIE
     return None
 
 
-def predictions(diagnosis: Diagnosis, features: pd.DataFrame, lesions: ArrayLike) -> pd.DataFrame:
+def predictions(
+    diagnosis: Diagnosis, features: pd.DataFrame, lesions: ArrayLike, places: ArrayLike | None = None
+) -> pd.DataFrame:
     p_malignant = diagnosis.p_malignant(features)
     columns = {
         "p_malignant": p_malignant,
-        "lesion_p_malignant": diagnosis.lesion_p_malignant(p_malignant, lesions, features),
+        "lesion_p_malignant": diagnosis.lesion_p_malignant(p_malignant, lesions, features, places),
         "flagged": p_malignant >= diagnosis.calibration.threshold,
     }
     return pd.DataFrame(columns, index=features.index)

@@ -36,7 +36,7 @@ def selected(lake: Lake, where: str | None, columns: Sequence[str] = (), unmarke
     for column in columns:
         if column not in rows.columns:
             raise WrongCall(methods.unknown("column", column, subjects(lake, "true").columns))
-    keys = lake["marked"].select("source", "mark_id", "inputs", "inputs_and_reading", "lesion")
+    keys = lake["marked"].select("source", "mark_id", "inputs", "inputs_and_reading", "lesion", "place")
     frames = lake["pictures"].select("source", "frame", F.col("inputs").alias("frame_inputs"))
     told = "mark_id IS NOT NULL" + (" OR pathology IS NOT NULL OR breast_density IS NOT NULL" if unmarked else "")
     rows = rows.where(told).join(keys, ["source", "mark_id"], "left").join(frames, ["source", "frame"])

@@ -139,22 +139,29 @@ def _changed(lake: Store, manifests: list[str], entries: list[Row]) -> list[Row]
     return changed + [{"manifest": manifest, "source": source} for manifest, source in gone]
 
 
+_MARKED = "FROM {marks} AS m JOIN {images} AS i ON m.image_id = i.image_id"
+_DOUBTS = {
+    f"{_MARKED} WHERE disputed GROUP BY m.image_id": (
+        "Conflict on {}: rows disagree on a mark's pathology. The latest wins."
+    ),
+    f"{_MARKED} WHERE image_pathology = 'normal' GROUP BY m.image_id": (
+        "Conflict on {}: one manifest says normal, and another marks a lesion. The mark stays."
+    ),
+    "FROM {attached} AS s JOIN {claims} AS c ON s.claim = c.claim WHERE lesion_id IS NOT NULL "
+    "GROUP BY image_id, frame, lesion_id HAVING count(DISTINCT mark_id) > 1 AND count(DISTINCT manifest) > 1": (
+        "Conflict on {}: two manifests mark one lesion_id differently, and both marks stay. "
+        "To correct a mark, ingest its own manifest again."
+    ),
+    "FROM {images} GROUP BY image_id HAVING count(DISTINCT patient_id) > 1": (
+        "Conflict on {}: the same pixels belong to several patients, who stay on one side of every split."
+    ),
+    f"{_MARKED} WHERE image_pathology <> 'normal' AND pathology IS NULL GROUP BY m.image_id": (
+        "On {}, a row with no box gives a pathology that labels no mark. Give it the mark's lesion_id, or its box."
+    ),
+}
+
+
 def _report_conflicts(lake: Store, summary: Summary) -> None:
-    disputed = lake.query(
-        "SELECT min(source) AS source FROM {marks} AS m JOIN {images} AS i ON m.image_id = i.image_id "
-        "WHERE disputed GROUP BY mark_id ORDER BY 1"
-    )
-    if disputed:
-        summary.say(
-            f"Conflict: rows disagree on the pathology of {counted(len(disputed), 'mark')}, as on "
-            f"{disputed[0]['source']}. The latest wins.",
-            conflicts=len(disputed),
-        )
-    shared = lake.query(
-        "SELECT min(source) AS source FROM {images} GROUP BY image_id HAVING count(DISTINCT patient_id) > 1 ORDER BY 1"
-    )
-    if shared:
-        summary.say(
-            f"Conflict: {counted(len(shared), 'image')} appeared under more than one patient, as {shared[0]['source']} "
-            "does. Such patients stay on one side of every split."
-        )
+    for condition, message in _DOUBTS.items():
+        if found := lake.query(f"SELECT min(source) AS source {condition} ORDER BY 1"):
+            summary.say(message.format(f"{counted(len(found), 'image')}, such as {found[0]['source']}"))

@@ -21,7 +21,7 @@ from mammospark.workflows.reporting import MODALITIES, prefixes, report_density,
 from mammospark.workflows.score import score
 from mammospark.workflows.summary import Summary, counted
 
-_RESULTS = ["p_malignant", "lesion_p_malignant", "flagged", "predicted_shape", "predicted_margin", "unusual"]
+_RESULTS = ["p_malignant", "lesion_p_malignant", "flagged", "predicted_shape", "predicted_margin"]
 
 
 def evaluate(job: Job, registered: RegisteredModel, where: str | None = None, by: Sequence[str] = ()) -> Summary:
@@ -89,8 +89,6 @@ def _scored_marks(
     marks = unseen.drop(columns=_RESULTS, errors="ignore").merge(results, on=["source", "mark_id"])
     if len(marks) < len(unseen):
         summary.say(f"Left out {counted(len(unseen) - len(marks), 'labelled mark')} that the model could not diagnose.")
-    if marks["unusual"].notna().any():
-        summary.say(f"Unlike the training data: {marks['unusual'].notna().sum():,} of {counted(len(marks), 'mark')}.")
     return marks, "unseen patients"
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -41,7 +42,9 @@ def ingest(
     named = {row.image for manifest in manifests.values() for row in manifest.rows}
     masks = {row.mask for manifest in manifests.values() for row in manifest.rows}
     listed = {file for path in paths if str(path) not in manifests for file in _files_in(path, job.lake.folder)}
-    stamps = {source: stamp(source) for source in named | (listed - masks - manifests.keys())}
+    stamps = {
+        source: stamp(source) for source in named | (listed - masks - manifests.keys() - _known_manifests(job.lake))
+    }
 
     tally = _read_files(job, {source: seen for source, seen in stamps.items() if seen}, modality, spacing_mm)
     summary = Summary()
@@ -52,6 +55,8 @@ def ingest(
     tally.report(summary, "file")
     rows.report(summary, "manifest row", fatal=False)
 
+    if tally.done:
+        _report_lapsed(job.lake, summary)
     totals = "count(DISTINCT image_id) AS images, count(*) FILTER (WHERE modality IS NULL) AS unknown"
     [held] = job.lake.query(f"SELECT {totals} FROM {{images}}")
     summary.say(f"The lake holds {counted(held['images'], 'image')}.", images=held["images"])
@@ -60,6 +65,22 @@ def ingest(
     if not held["images"]:
         summary.failure = "the lake has no image"
     return summary
+
+
+def _known_manifests(lake: Lake) -> set[str]:
+    return {row["manifest"] for row in lake.query("SELECT DISTINCT manifest FROM {stored_entries}")}
+
+
+def _report_lapsed(lake: Lake, summary: Summary) -> None:
+    changed = lake.query(
+        "SELECT DISTINCT e.source FROM {entries} AS e JOIN {files} AS f ON e.source = f.source "
+        "WHERE e.image_id <> f.image_id ORDER BY 1"
+    )
+    if changed:
+        summary.say(
+            f"The pixels of {counted(len(changed), 'file')}, such as {changed[0]['source']}, have changed, so what "
+            "a manifest said of them has lapsed, marks included. Check it, and ingest it again."
+        )
 
 
 def _files_in(path: Path, lake: Path) -> Iterator[str]:
@@ -99,7 +120,11 @@ def _read_files(job: Job, stamps: dict[str, Any], modality: str | None, spacing_
 
     def work(batch: DataFrame, done: Accumulator[int]) -> None:
         folder = lake.new_folder("tiles")
-        files = decode_files(folder)(batch.select("source", "stamp", *defaults), done).toArrow().to_pylist()
+        try:
+            files = decode_files(folder)(batch.select("source", "stamp", *defaults), done).toArrow().to_pylist()
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
         _commit_tiles(lake, folder, files)
         new = _without_repeated_faults(lake, files)
         lake.add_rows("files", new)

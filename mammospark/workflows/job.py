@@ -43,14 +43,23 @@ class Job:
             yield done
 
     def in_batches(
-        self, label: str, todo: DataFrame, key: str, work: Callable[[DataFrame, Accumulator[int]], None]
+        self,
+        label: str,
+        todo: DataFrame,
+        key: str,
+        work: Callable[[DataFrame, Accumulator[int]], None],
+        ready: Callable[[], object] = tuple,
     ) -> int:
-        """Share the rows out by `key`, and have `work` commit each batch. Returns their number."""
+        """Share the rows out by `key`, and have `work` commit each batch. Returns their number.
+
+        `ready` is called first, if there is any work.
+        """
         todo, cores = self.lake.pinned(todo), self.lake.spark.sparkContext.defaultParallelism
         try:
             total = todo.count()
             if not total:
                 return 0
+            ready()
             batches = -(-total // (BATCH_PER_CORE * cores))
             tasks = min(total, cores * (4 if total > 32 * cores else 1))
             with self._counting(label, total) as done:
@@ -75,7 +84,7 @@ class Job:
             tally.count(row["reason"] for row in added)
             tally.partial += sum(row.get("status") == "partial" for row in added)
 
-        tally.tried = self.in_batches(label, todo, "inputs", work)
+        tally.tried = self.in_batches(label, todo, "inputs", work, prepared)
         return tally
 
     def each(self, label: str, task: Callable[[int], Item], count: int) -> Sequence[Item]:

@@ -26,6 +26,8 @@ def retain(job: Job, registered: RegisteredModel, where: str | None = None) -> S
         raise InputError(f"{registered} is not case-based, so it holds no cases; train it again instead")
     cohort = training_cohort(job.lake, summary, where)
     marks = labelled(cohort.rows)
+    if marks["modality"].isin(model.parts).any():
+        marks = marks[marks["modality"].isin(model.parts)]
     marks = marks.assign(inputs=marks["inputs_and_reading" if recipe.reading else "inputs"])
     parts, retained = dict(model.parts), []
     for modality, own in marks.groupby("modality"):

@@ -6,6 +6,8 @@ import hashlib
 from collections import Counter
 from functools import cache
 
+from pyspark.sql import functions as F
+
 from mammospark.analysis.model import Model, needs_training
 from mammospark.analysis.recipe import Recipe
 from mammospark.lake import findings, plans
@@ -62,7 +64,7 @@ def score(job: Job, registered: RegisteredModel, where: str | None = None) -> Su
     scored = tally.done + tally.partial
     work = f"{counted(scored, 'new frame')} and {counted(combined.done, 'marked lesion')}"
     summary.say(f"Scored {work} with {registered}.", frames_scored=scored)
-    _say_what_was_passed_over(lake, registered.id, summary)
+    _say_what_is_doubtful(lake, registered.id, combined.done > 0, summary)
     tally.report(summary, "frame")
     if combined.rejected:
         summary.failure = (
@@ -71,11 +73,15 @@ def score(job: Job, registered: RegisteredModel, where: str | None = None) -> Su
     return summary
 
 
-def _say_what_was_passed_over(lake: Lake, model_id: str, summary: Summary) -> None:
+def _say_what_is_doubtful(lake: Lake, model_id: str, fresh: bool, summary: Summary) -> None:
     rows = f"FROM {{picture_scores}} WHERE method = '{model_id}'"
     [unmarked] = lake.query(f"SELECT count(DISTINCT inputs) AS frames {rows} AND status = 'unmarked'")
     if unmarked["frames"]:
         summary.say(f"Not searched: {counted(unmarked['frames'], 'frame')} with no mark, and no detector to run.")
+    if fresh:
+        unusual = findings.unnested(lake, model_id).where("origin = 'marked' AND unusual IS NOT NULL")
+        doubts = unusual.groupBy("unusual").agg(F.count_distinct("mark_id").alias("n")).orderBy(F.desc("n")).head(3)
+        summary.lines += [f"Unlike the training data, {counted(row.n, 'mark')}: {row.unusual}." for row in doubts]
     for column, label in (("not_assessed", "Not assessed"), ("flags", "Flagged")):
         counts: Counter[str] = Counter()
         for row in lake.query(f"SELECT {column}, count(DISTINCT inputs) AS frames {rows} GROUP BY {column}"):

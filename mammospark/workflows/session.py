@@ -33,18 +33,26 @@ def spark_session() -> SparkSession:
     return session
 
 
+_EVERYWHERE = {
+    "spark.ui.showConsoleProgress": "false",
+    # Otherwise a cached plan keeps 200 partitions, however few its rows.
+    "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true",
+    # Describing and checking plans can take longer than running them.
+    "spark.sql.constraintPropagation.enabled": "false",
+    "spark.sql.maxPlanStringLength": "1000",
+    "spark.sql.ui.explainMode": "simple",
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+}
+
+
 def _for_one_machine() -> dict[str, str]:
     """Pixels never enter the JVM, so here it only plans, and its start-up costs more than its work."""
-    return {
+    return _EVERYWHERE | {
         "spark.sql.shuffle.partitions": str(os.cpu_count() or 1),
         "spark.sql.adaptive.enabled": "false",
         "spark.sql.codegen.wholeStage": "false",
-        "spark.sql.constraintPropagation.enabled": "false",
         "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",
         "spark.sql.artifact.isolation.enabled": "false",
-        "spark.sql.maxPlanStringLength": "1000",
-        "spark.sql.ui.explainMode": "simple",
-        "spark.python.sql.dataFrameDebugging.enabled": "false",
         "spark.ui.enabled": "false",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
@@ -59,7 +67,7 @@ def _submitted() -> SparkSession:
     # Before the context exists, as it logs while it starts. `spark.log.level` still overrides this.
     given.log()  # Spark loads its own profile on first use, which would undo the next line
     jvm.org.apache.spark.util.Utils.setLogLevel(jvm.org.apache.logging.log4j.Level.ERROR)
-    defaults = {"spark.ui.showConsoleProgress": "false"}
+    defaults = dict(_EVERYWHERE)
     if re.fullmatch(r"local(\[.*\])?", given.get("spark.master", "local")):
         defaults |= _for_one_machine()
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
@@ -71,7 +79,7 @@ def _embedded() -> SparkSession:
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     options = f"-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Dlog4j2.configurationFile={_QUIET.as_uri()}"
     settings = {"spark.driver.memory": os.environ.get("SPARK_DRIVER_MEMORY", "2g")}
-    settings |= {"spark.driver.defaultJavaOptions": options, "spark.ui.showConsoleProgress": "false"}
+    settings |= {"spark.driver.defaultJavaOptions": options}
     builder = SparkSession.builder.appName("mammospark").config(map=dict(settings | _for_one_machine()))
     _require_java()
     # The JVM and the Python workers inherit standard error, and write notices there that no setting turns off.

@@ -26,7 +26,8 @@ def status(folder: str | Path) -> Summary:
         "SELECT coalesce(pathology, 'unlabelled') AS kind, count(*) AS n FROM {marks} GROUP BY 1 ORDER BY 1"
     )
     total = sum(row["n"] for row in marks)
-    rows.append(["marks", _listed(marks)])
+    disputed = lake.query("SELECT 'of them disputed' AS kind, count(*) AS n FROM {marks} WHERE disputed GROUP BY 1")
+    rows.append(["marks", _listed(marks + disputed)])
 
     measured = lake.query(
         "SELECT method, count(DISTINCT mark_id) AS n FROM {marked_features} WHERE reason IS NULL GROUP BY 1"

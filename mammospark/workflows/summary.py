@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 Progress = Callable[[str, int, Callable[[], int]], AbstractContextManager[object]]
 """Given a label, a total and a way to ask how much is done; it shows that while its context lasts."""
+_SEE_REJECTS = "`mammospark export rejects` lists each with its cause."
 
 
 def no_progress(label: str, total: int, done: Callable[[], int]) -> AbstractContextManager[object]:
@@ -61,9 +62,9 @@ class Tally:
         if again > 0:
             summary.say(f"Tried {counted(again, noun)} again in vain; `mammospark export rejects` gives the cause.")
         if self.rejected:
-            how = (" wholly or in part" if self.partial else "") + (", most often" if self.rejected > 1 else "")
+            how = (" wholly or in part" if self.partial else "") + (", such as" if self.rejected > 1 else "")
             summary.say(f"Rejected {counted(self.rejected, noun)}{how}: {self.commonest}")
-            summary.say("`mammospark export rejects` lists each with its cause.")
+            summary.lines = [*(line for line in summary.lines if line != _SEE_REJECTS), _SEE_REJECTS]
         lost = self.rejected - self.partial
         if fatal and lost >= 10 and lost > self.done + self.partial:
             summary.failure = f"{lost} of the {counted(self.rejected + self.done, noun)} tried were rejected"

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from mammospark.analysis.appraisal import appraise, appraise_outlines, appraise_site
+from mammospark.analysis.appraisal import appraise, appraise_outlines, appraise_site, malignant
 from mammospark.analysis.interpretation import learner_for
 from mammospark.analysis.model import Model, Parts, patient_hash
 from mammospark.analysis.recipe import Recipe
@@ -109,7 +109,9 @@ def validate(
             raise InputError(problem)
         folds = [*sorted(prepared.training_set.marks["fold"].unique()), *([None] if keep else [])]
         results = list(job.each("Validating", partial(fold_task, prepared.training_set, folds), len(folds)))
-        parts = Parts(results.pop() if keep else {}, prepared.outliner)
+        aspect = marks["row_spacing_mm"] / marks["column_spacing_mm"]
+        stretched = extraction.recipe.features and ((aspect - 1).abs() > 0.05).any()
+        parts = Parts(results.pop() if keep else {}, prepared.outliner, needs_spacing=bool(stretched))
         validated[modality] = Validated(marks.join(pd.concat(results)).join(prepared.overlaps), parts)
     return validated
 
@@ -139,9 +141,7 @@ def parameters(job: Job, recipe: Recipe, cohort: Cohort) -> dict[str, Any]:
 
 
 def recipe_parameters(recipe: Recipe) -> dict[str, Any]:
-    steps = {
-        kind: ", ".join(step.name for step in recipe.steps(kind)) for kind in ("outline", "features", "classifier")
-    }
+    steps = {kind: ", ".join(step.name for step in recipe.steps(kind)) or None for kind in methods.KINDS}
     return {"recipe": recipe.name, "target_sensitivity": recipe.sensitivity} | steps
 
 
@@ -154,6 +154,11 @@ def report(summary: Summary, recipe: Recipe, validated: dict[str, Validated], by
         report_diagnosis(summary, f"{MODALITIES[modality]}, out of fold", result.scored, estimates, prefix, by)
         thresholds = {source: one.diagnosis.calibration.threshold for source, one in result.parts.interpreters.items()}
         runs.log_estimates({f"{prefix}threshold_with_{source}": value for source, value in thresholds.items()})
+        cancers = result.scored.loc[malignant(result.scored), "group"].nunique()
+        if cancers / (cancers + 1) < recipe.sensitivity - 1e-9:
+            summary.say(
+                f"With {cancers} cancers, no threshold can promise over {cancers / (cancers + 1):.0%} of new ones."
+            )
     if validated:
         summary.say(f"Thresholds aim at a sensitivity of {recipe.sensitivity:.0%}. Intervals are 95%, over patients.")
 

@@ -37,7 +37,7 @@ def train_table(file: Path, name: str, recipe: Recipe) -> Summary:
         table["patient_id"] = row_ids
     elif table["patient_id"].isna().any():
         raise InputError(f"{file.name}: {table['patient_id'].isna().sum()} rows have no patient_id, and the others do")
-    marks = table.assign(**dict.fromkeys(("mark_id", "image_id", "picture", "lesion"), row_ids))
+    marks = table.assign(**dict.fromkeys(("mark_id", "image_id", "picture", "place", "lesion"), row_ids))
     marks = marks.assign(group=marks["patient_id"], modality="MG", lesion_type="mass")
     marks["fold"] = assign_folds(marks["group"], malignant(marks))
     if problem := unfit(marks):

@@ -44,6 +44,12 @@ def test_an_interval_has_the_binomial_width_and_more_views_of_the_same_patients_
     assert metrics.share(np.repeat(right, 4), np.repeat(np.arange(400), 4)) == once
 
 
+def test_one_patient_never_gives_an_interval_of_no_width():
+    half = metrics.share([True, False], ["p", "p"])
+    assert half.low < 0.01
+    assert half.high > 0.99
+
+
 def test_a_paired_difference_sees_what_two_intervals_hide():
     truth, odds, random = sample(0, 600)
     worse, patients = odds + random.normal(0, 1, 600), np.arange(600)

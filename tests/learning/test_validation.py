@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
+from mammospark.learning.calibration import ViewPooling
 from mammospark.learning.classifiers.svm import FamilySVM
 from mammospark.learning.diagnosis import Cases, Classifier, Learner
 from mammospark.learning.explanation import Casebook, reasons
@@ -98,3 +101,10 @@ def test_the_svms_shortcut_to_its_reasons_equals_scoring_each_replacement():
     trials = [values, *(np.where(groups == group, classifier.scaler.median, values) for group in range(4))]
     scores = classifier(pd.DataFrame(trials, columns=list("abcdef")))
     np.testing.assert_allclose(classifier.effects(values, groups), scores[0] - scores[1:], atol=1e-9)
+
+
+def test_two_marks_in_one_place_are_one_view():
+    diagnosis = replace(Learner(LogisticRegression()).fit(two_views(50, signal=2)), pooling=ViewPooling(0, 0.5))
+    together, apart = (diagnosis.lesion_p_malignant([0.9, 0.9], [1, 1], None, places)[0] for places in ([7, 7], [7, 8]))
+    assert together == pytest.approx(0.9)
+    assert apart > 0.94

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 
 import imagecodecs
@@ -137,6 +138,26 @@ def test_labels_change_without_pixels_or_sources_and_conflicts_are_reported(lake
         assert "Conflict" in printed
         assert "1 malignant" in status
         assert "1 malignant" in ingest("third.csv", "")[1]
+
+
+def test_a_list_of_biopsies_labels_marks_by_their_lesion_and_doubts_are_reported(lake, tmp_path):
+    for seed, name in enumerate("abc"):
+        save(tmp_path / "scans" / f"{name}.png", picture(seed))
+
+    def ingest(name, header, *rows):
+        (tmp_path / "scans" / name).write_text("\n".join([f"image,lesion_id,{header}", *rows]))
+        return lake.run("ingest", tmp_path / "scans" / name, "--modality", "US")
+
+    ingest("marks.csv", "x,y,width,height", "a.png,1,5,5,20,20", "a.png,2,40,5,20,20", "b.png,,5,5,20,20")
+    printed = ingest("biopsies.csv", "pathology", "a.png,2,malignant", "b.png,,benign")
+    assert re.search(r"b\.png, a row with no box gives a pathology that labels no mark", printed)
+    assert Store(lake.folder).query("SELECT x FROM {marks} WHERE pathology IS NOT NULL") == [{"x": 40}]
+    assert "mark one lesion_id differently" in ingest("again.csv", "x,y,width,height", "a.png,1,6,5,20,20")
+    assert "one manifest says normal" in ingest("normals.csv", "pathology", "a.png,,normal")
+    save(tmp_path / "scans" / "b.png", picture(9))
+    printed = lake.run("ingest", tmp_path / "scans")
+    assert re.search(r"b\.png, have changed", printed)
+    assert "Rejected" not in printed
 
 
 def test_rejects_fail_the_job_only_when_they_point_to_a_mistake(lake, tmp_path):

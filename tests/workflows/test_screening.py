@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from mammospark.imaging import phantoms
-from mammospark.records import Box, Frame, Greyscale, Spacing
+from mammospark.records import Box, Frame, Greyscale, Mark, Spacing
 from mammospark.tracking.registry import resolve
 
 MODEL = "models:/screen@champion"
@@ -107,6 +107,14 @@ def test_marks_with_no_spacing_are_diagnosed_and_the_search_is_reported_as_left_
     lake.run("ingest", tmp_path / "marks.csv")
     assert re.search("not screened.*spacing", lake.run("score", "--model", MODEL))
     assert "frames: 10 partial" in lake.run("status")
+
+
+def test_a_model_that_knows_stretched_pixels_does_not_guess_their_shape(collections, tmp_path):
+    model = resolve(MODEL, tmp_path).model
+    wary = replace(model, parts={"MG": replace(model.parts["MG"], needs_spacing=True)})
+    phantom = phantoms.mammogram(1, malignant=True)
+    [analysis] = wary.analyse([(Frame(phantom.pixels, TWELVE_BITS, "MG"), [Mark(Box.around(phantom.mask))])])
+    assert "needs the pixel spacing" in analysis.marked[0].reason
 
 
 @pytest.fixture(scope="module")
