@@ -51,7 +51,7 @@ class Ranker:
         labels = (np.arange(BATCH) < BATCH // 4).astype(np.float32)
         # Drawing noise afresh would cost more than all the rest.
         noise = NOISE * random.standard_normal((16 * BATCH, columns), np.float32)
-        kept = (random.random((16 * BATCH, WIDTH)) > DROPOUT) / np.float32(1 - DROPOUT)
+        kept = np.asarray((random.random((16 * BATCH, WIDTH)) > DROPOUT) / np.float32(1 - DROPOUT), np.float32)
         optimiser = _Adam(weights)
         for _ in range(ROUNDS):
             chance = expit(_log_odds(weights, others)).astype(np.float64) + 0.02

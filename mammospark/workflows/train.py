@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from mammospark.analysis import methods
 from mammospark.analysis.appraisal import appraise, appraise_outlines, appraise_site, malignant
 from mammospark.analysis.interpretation import learner_for
 from mammospark.analysis.model import Model, Parts, patient_hash

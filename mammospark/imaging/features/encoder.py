@@ -131,7 +131,7 @@ def _libraries() -> Iterator[tuple[Any, Any]]:
         import torch
         import transformers
     except ImportError as error:
-        raise InputError(f"the encoder needs {error.name}: install the [deep] extra, with pip install '.[deep]' in a clone") from error
+        raise InputError(f"the encoder needs {error.name}: pip install '.[deep]' in a clone") from error
     log = transformers.utils.logging
     verbosity, bars = log.get_verbosity(), log.is_progress_bar_enabled()
     log.set_verbosity_error()

@@ -25,7 +25,7 @@ _HALO_MM = 2.0
 def appearance(frame: Frame, breast: Breast, rims: Rims, weights: Path) -> Grey:
     """For each candidate, the mean of the encoder's tokens inside it, on its margin and round it."""
     halves = _FIELD * (rims.size + _HALO_MM)
-    grey = np.stack([picture(frame, breast, *centre, half) for centre, half in zip(rims.centres, halves, strict=True)])
+    grey = np.stack([picture(frame, breast, x, y, half) for (x, y), half in zip(rims.centres, halves, strict=True)])
     tokens = encoder.encoded(grey, weights)
     return (encoder.ring_means(_FIELD, math.isqrt(tokens.shape[1])) @ tokens).reshape(len(grey), -1)
 

@@ -62,4 +62,4 @@ def _slopes_and_lines(relief: Relief, level: int, sigma_mm: float, points: tuple
 
 
 def _pooling(groups: int, size: int) -> Grey:
-    return np.repeat(np.eye(groups, dtype=np.float32), size, axis=0) / size
+    return np.asarray(np.repeat(np.eye(groups), size, axis=0) / size, np.float32)

@@ -74,6 +74,6 @@ def gradient(pixels: Grey) -> tuple[Grey, Grey]:
 def _continued(weighted: Grey, cover: Grey) -> Grey:
     """Pull-push filling: what a pixel lacks in cover comes from the next coarser picture."""
     if max(cover.shape) == 1:
-        return weighted / np.maximum(cover, np.float32(1e-12))
+        return np.asarray(weighted / np.maximum(cover, 1e-12), np.float32)
     coarse = _continued(halved(weighted), halved(cover))
     return np.asarray(weighted + (1 - cover) * cv2.resize(coarse, cover.shape[::-1]), np.float32)

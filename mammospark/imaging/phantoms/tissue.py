@@ -42,11 +42,12 @@ class Grid:
 
     @property
     def height(self) -> float:
-        return self.shape[0] * self.spacing.row_mm
+        # Rounded, so that two grids over the same millimetres agree to the last bit, and draw the same tissue.
+        return round(self.shape[0] * self.spacing.row_mm, 9)
 
     @property
     def width(self) -> float:
-        return self.shape[1] * self.spacing.column_mm
+        return round(self.shape[1] * self.spacing.column_mm, 9)
 
     def coordinates(self, box: Box | None = None) -> tuple[Field, Field]:
         """The pixels' centres: x as one row, and y as one column."""

@@ -71,5 +71,5 @@ def test_wrong_weights_are_named(source, tmp_path):
 
 def test_without_torch_the_extra_is_named(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(InputError, match=r"\[deep\] extra"):
+    with pytest.raises(InputError, match=r"\[deep\]"):
         encoder.fetch(tmp_path)
