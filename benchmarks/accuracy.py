@@ -72,10 +72,10 @@ def no_masks(recipe: str) -> None:
 
 
 def shuffled(recipe: str) -> None:
-    rows = rows_of("cbis-ddsm").dropna(subset="pathology")
+    rows = rows_of("bus-bra").drop(columns="mask")
     labels = rows.groupby("patient_id")["pathology"].first()
     labels[:] = np.random.default_rng(0).permutation(labels)
-    train(ingested("cbis-ddsm-shuffled", rows.assign(pathology=rows["patient_id"].map(labels))), recipe)
+    train(ingested("bus-bra-shuffled", rows.assign(pathology=rows["patient_id"].map(labels))), recipe)
 
 
 TRIALS = {trial.__name__.replace("_", "-"): trial for trial in (cbis, bus_bra, devices, no_masks, shuffled)}

@@ -46,6 +46,8 @@ def decode_files(folder: Path) -> Stage:
 
 
 def _decoded(source: Path) -> tuple[Row, list[Row]]:
+    if "\\udc" in str(source) and not source.exists():
+        raise InputError("its path is not valid UTF-8; rename it")
     image = read_image(source.read_bytes())
     header, frames = image.header, tiles.tiled(image.frames)
     facts = {name: getattr(header, name, None) for name in (*HEADER, "rows", "columns", "frames", "spacing_source")}

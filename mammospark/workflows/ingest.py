@@ -45,6 +45,11 @@ def ingest(
     stamps = {
         source: stamp(source) for source in named | (listed - masks - manifests.keys() - _known_manifests(job.lake))
     }
+    # A link to nothing, or a name that no table can hold, is tried like any file, and so ends in the rejects.
+    stamps |= {
+        source: "broken link" for source in listed if stamps.get(source, "") is None and Path(source).is_symlink()
+    }
+    stamps = {source.encode(errors="backslashreplace").decode(): seen for source, seen in stamps.items()}
 
     tally = _read_files(job, {source: seen for source, seen in stamps.items() if seen}, modality, spacing_mm)
     summary = Summary()

@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+import sys
 
 import imagecodecs
 import numpy as np
@@ -80,6 +81,17 @@ def test_a_folder_gives_back_each_picture_exactly_and_rejects_the_rest(new_lake,
     lake.run("ingest", folder)
     assert set(map(tuple, lake.export("images")[["modality", "row_spacing_mm"]].to_numpy())) == {("MG", 0.1)}
     assert "rejects  1 in ingest" in lake.run("status")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_an_odd_name_or_a_broken_link_stops_nothing(lake, tmp_path):
+    save(tmp_path / "scans" / "good.png", picture(0))
+    save(tmp_path / "scans" / os.fsdecode(b"latin\xe9.png"), picture(1))
+    (tmp_path / "scans" / "link.png").symlink_to("nowhere")
+    lake.run("ingest", tmp_path / "scans")
+    odd, broken = lake.table("files").sort_values("source")["reason"].dropna()
+    assert "rename it" in odd
+    assert "No such file" in broken
 
 
 def test_faulty_rows_are_rejected_with_their_cause_until_they_are_corrected(lake, tmp_path):
