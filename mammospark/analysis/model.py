@@ -108,9 +108,10 @@ class Model:
 
     def _examine(self, measurer: Measurer, frame: Frame, marks: Sequence[Mark], detect: bool) -> _Examination:
         parts = self.parts_for(frame.modality)
-        marked = [attempt(self.draft, measurer, frame, mark) for mark in marks]
         whole = detect and frame.modality == "MG"
         screening = screen(measurer, frame, parts.detectors, parts.grader) if whole else Screening()
+        frame = screening.positive(frame)
+        marked = [attempt(self.draft, measurer, frame, mark) for mark in marks]
         detected = [attempt(self._detected, measurer, frame, found) for found in screening.detections]
         screening.failures += [one for one in detected if isinstance(one, Failure)]
         return _Examination(parts, marked, [one for one in detected if isinstance(one, Draft)], screening)
@@ -134,7 +135,8 @@ class Model:
             if interpreter is not None and rows:
                 interpreted = interpreter.interpret(self.recipe, [findings[row] for row in rows])
                 for row, finding in zip(rows, interpreted, strict=True):
-                    findings[row] = finding
+                    # The threshold is for known lesions: most detections would pass it, and are none.
+                    findings[row] = replace(finding, flagged=None) if kind == "detection" else finding
         remaining = iter(findings)
         marked = [draft if isinstance(draft, Failure) else next(remaining) for draft in examined.marked]
         return Analysis(marked, list(remaining), examined.screening)

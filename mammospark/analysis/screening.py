@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mammospark.analysis import density
@@ -23,6 +23,12 @@ class Screening:
     dense_percent: float | None = None
     density_grade: float | None = None
 
+    def positive(self, frame: Frame) -> Frame:
+        """The frame with its lesions bright, also if it was found to be a negative."""
+        if "inverted" not in self.flags:
+            return frame
+        return replace(frame, greyscale=replace(frame.greyscale, grey=tuple(1 - grey for grey in frame.greyscale.grey)))
+
 
 def screen(measurer: Measurer, frame: Frame, detectors: dict[str, Any], grader: Any) -> Screening:
     """`detectors` are the fitted ones by name, None for one that needs no training; `grader` is density's."""
@@ -30,6 +36,7 @@ def screen(measurer: Measurer, frame: Frame, detectors: dict[str, Any], grader: 
     if recipe.survey and isinstance(failure := attempt(_survey, frame, grader, result), Failure):
         result.failures.append(Failure(f"not screened: {failure.reason}", failure.passing))
         return result
+    frame = result.positive(frame)
     for detector in recipe.detectors:
         kind = detector.method.module.LESION_TYPE
         if detector.name not in detectors:
@@ -48,7 +55,8 @@ def _survey(frame: Frame, grader: Any, result: Screening) -> None:
     breast = survey(frame)
     result.flags = breast.flags
     if "blank" in breast.flags:
-        raise InputError("the image shows no breast")
+        height, width = (round(side * breast.pixel_mm, -1) for side in breast.mask.shape)
+        raise InputError(f"the image shows no breast. It is about {width:g} by {height:g} mm; is its spacing right?")
     result.dense_percent = float(density.percent(breast))
     if grader is not None:
         result.density_grade = float(density.grade(density.sample(breast)[None], grader)[0])

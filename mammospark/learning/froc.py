@@ -40,7 +40,8 @@ class Froc:
                     events.append((found.confidence, image, 0))
         confidence, images, self.hit = np.array(events, float).reshape(-1, 3).T
         self.image = images.astype(int)
-        self.rank = np.unique(-confidence, return_inverse=True)[1]
+        levels, self.rank = np.unique(-confidence, return_inverse=True)
+        self.thresholds = np.r_[np.inf, -levels]
 
     def curve(self, weights: Weights | None = None) -> tuple[Weights, Weights]:
         """False marks per image, and the share of marks found, as the threshold falls."""
@@ -52,6 +53,10 @@ class Froc:
         """The share found at the lowest threshold that gives no more than `rate` false marks per image."""
         marked = {patient for patient, marks in zip(self.patients, self.marks, strict=True) if marks}
         return bootstrap(partial(self._found, rate), self.patients, len(marked))
+
+    def threshold(self, rate: float) -> float:
+        """The least confidence that `sensitivity` counts at this rate."""
+        return float(self.thresholds[self.curve()[0] <= rate][-1])
 
     def _found(self, rate: float, weights: Weights) -> float:
         false, found = self.curve(weights)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from mammospark.analysis.appraisal import appraise
 from mammospark.analysis.model import Model, Parts
+from mammospark.analysis.recipe import Step
 from mammospark.analysis.searches import boxes, informative, searches, teaching_marks
 from mammospark.lake.findings import findings, frame_scores
 from mammospark.lake.tables import BOX
@@ -30,8 +31,8 @@ def evaluate(job: Job, registered: RegisteredModel, where: str | None = None, by
     mammography = model.parts.get("MG", Parts())
     screening = bool(mammography.detectors) or mammography.grader is not None
     everything = selected(lake, where, by, unmarked=screening)
-    screened = screening & (everything["modality"] == "MG")
-    everything = everything[everything.index.isin(labelled(everything).index) | screened]
+    mammograms = screening & (everything["modality"] == "MG")
+    everything = everything[everything.index.isin(labelled(everything).index) | mammograms]
     if everything.empty:
         raise InputError("no mark has a pathology of benign or malignant to compare with; ingest a manifest that has")
     rows = grouped(everything)
@@ -50,12 +51,14 @@ def evaluate(job: Job, registered: RegisteredModel, where: str | None = None, by
     if len(unseen) or judged:
         summary.extend(score(job, registered, where))
         found = findings(lake, registered.id).select(columns).toArrow().to_pandas()
-    if mammography.grader is not None and unseen["breast_density"].notna().any():
-        grades = frame_scores(lake, registered.id).select("source", "frame", "density_grade").toArrow().to_pandas()
-        graded = unseen.drop_duplicates("picture").merge(grades).dropna(subset=["breast_density", "density_grade"])
+    if judged or (mammography.grader is not None and unseen["breast_density"].notna().any()):
+        told = frame_scores(lake, registered.id).select("source", "frame", "assessed", "density_grade")
+        screened = told.toArrow().to_pandas()
+        graded = unseen.drop_duplicates("picture").merge(screened).dropna(subset=["breast_density", "density_grade"])
+        judged = [(detector, _searched(summary, detector, frames, screened)) for detector, frames in judged]
     marks, setting = _scored_marks(summary, model, labelled(unseen), labelled(rows[known]), found)
     if marks.empty and graded.empty and not judged:
-        raise InputError("the model trained on all of these patients, or could score none; evaluate it on others")
+        raise InputError("nothing to judge: no marked lesion here is both new to the model and one that it could score")
 
     about = {"model": registered.name, "model_version": registered.version, "model_id": registered.id}
     data = {"data_version": fingerprint(rows, "picture", "inputs", "pathology", "group"), "where": runs.redacted(where)}
@@ -90,6 +93,15 @@ def _scored_marks(
     if len(marks) < len(unseen):
         summary.say(f"Left out {counted(len(unseen) - len(marks), 'labelled mark')} that the model could not diagnose.")
     return marks, "unseen patients"
+
+
+def _searched(summary: Summary, detector: Step, rows: pd.DataFrame, screened: pd.DataFrame) -> pd.DataFrame:
+    kind = detector.method.module.LESION_TYPE
+    done = screened[[assessed is not None and kind in assessed for assessed in screened["assessed"]]]
+    kept = rows.merge(done[["source", "frame"]])
+    if missed := rows["picture"].nunique() - kept["picture"].nunique():
+        summary.say(f"Left out {counted(missed, 'image')} that could not be searched for a {kind}.")
+    return kept
 
 
 def _detections(kind: Any, frames: pd.DataFrame, found: pd.DataFrame) -> dict[str, list[Detection]]:

@@ -63,10 +63,15 @@ def ingest(
     if tally.done:
         _report_lapsed(job.lake, summary)
     totals = "count(DISTINCT image_id) AS images, count(*) FILTER (WHERE modality IS NULL) AS unknown"
+    totals += ", count(*) FILTER (WHERE row_spacing_mm IS NULL AND coalesce(modality, 'MG') = 'MG') AS unsized"
     [held] = job.lake.query(f"SELECT {totals} FROM {{images}}")
     summary.say(f"The lake holds {counted(held['images'], 'image')}.", images=held["images"])
     if held["unknown"]:
         summary.say(f"The modality of {counted(held['unknown'], 'file')} is unknown: ingest again with --modality.")
+    if held["unsized"]:
+        summary.say(
+            f"The spacing of {counted(held['unsized'], 'file')} is unknown: to screen mammograms, give --spacing-mm."
+        )
     if not held["images"]:
         summary.failure = "the lake has no image"
     return summary

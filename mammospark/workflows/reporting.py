@@ -70,7 +70,10 @@ def report_detection(summary: Summary, kind: str, setting: str, searches: Sequen
     froc, title = Froc(searches), f"Detection, {setting}"
     estimates = {rate: froc.sensitivity(rate) for rate in RATES}
     summary.say(f"{title}: {counted(marked, f'{kind} mark')} on {counted(len(searches), 'image')}")
-    summary.lines += table([[f"found at {rate:g} false marks per image", f"{one}"] for rate, one in estimates.items()])
+    for_rates = [(rate, one, froc.threshold(rate)) for rate, one in estimates.items()]
+    summary.lines += table(
+        [[f"found at {r:g} false marks per image", f"{one}", f"confidence >= {c:.3f}"] for r, one, c in for_rates]
+    )
     record(summary, {f"found_at_{rate:g}": one for rate, one in estimates.items()}, f"{kind}_")
     runs.log_figure(froc_plot(f"{title}: {kind}", froc), f"{kind}_froc.png")
 

@@ -64,7 +64,7 @@ def score(job: Job, registered: RegisteredModel, where: str | None = None) -> Su
     scored = tally.done + tally.partial
     work = f"{counted(scored, 'new frame')} and {counted(combined.done, 'marked lesion')}"
     summary.say(f"Scored {work} with {registered}.", frames_scored=scored)
-    _say_what_is_doubtful(lake, registered.id, combined.done > 0, summary)
+    _describe_scores(lake, registered.id, scored > 0, summary)
     tally.report(summary, "frame")
     if combined.rejected:
         summary.failure = (
@@ -73,17 +73,22 @@ def score(job: Job, registered: RegisteredModel, where: str | None = None) -> Su
     return summary
 
 
-def _say_what_is_doubtful(lake: Lake, model_id: str, fresh: bool, summary: Summary) -> None:
+def _describe_scores(lake: Lake, model_id: str, fresh: bool, summary: Summary) -> None:
     rows = f"FROM {{picture_scores}} WHERE method = '{model_id}'"
     [unmarked] = lake.query(f"SELECT count(DISTINCT inputs) AS frames {rows} AND status = 'unmarked'")
     if unmarked["frames"]:
         summary.say(f"Not searched: {counted(unmarked['frames'], 'frame')} with no mark, and no detector to run.")
     if fresh:
+        detected = findings.unnested(lake, model_id).where("origin = 'detected'").groupBy("lesion_type")
+        for row in sorted(detected.agg(F.count_distinct("mark_id").alias("n")).collect()):
+            summary.say(f"The lake has {counted(row.n, f'{row.lesion_type} detection')}, to be ranked by confidence.")
         unusual = findings.unnested(lake, model_id).where("origin = 'marked' AND unusual IS NOT NULL")
         doubts = unusual.groupBy("unusual").agg(F.count_distinct("mark_id").alias("n")).orderBy(F.desc("n")).head(3)
         summary.lines += [f"Unlike the training data, {counted(row.n, 'mark')}: {row.unusual}." for row in doubts]
-    for column, label in (("not_assessed", "Not assessed"), ("flags", "Flagged")):
+    for column, label in (("not_assessed", "Not assessed"), ("flags", "Doubtful picture")):
         counts: Counter[str] = Counter()
         for row in lake.query(f"SELECT {column}, count(DISTINCT inputs) AS frames {rows} GROUP BY {column}"):
             counts.update(dict.fromkeys(row[column] or [], row["frames"]))
-        summary.lines += [f"{label} on {counted(frames, 'frame')}: {what}." for what, frames in counts.most_common(6)]
+        summary.lines += [
+            f"{label}, {counted(frames, 'frame')} in the lake: {what}." for what, frames in counts.most_common(6)
+        ]

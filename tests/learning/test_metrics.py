@@ -99,3 +99,4 @@ def test_a_froc_curve_worked_by_hand():
         ]
     )
     assert [froc.sensitivity(rate).value for rate in (0.25, 0.5, 4)] == pytest.approx([1 / 3, 2 / 3, 2 / 3])
+    assert [froc.threshold(rate) for rate in (0.25, 0.5)] == [0.7, 0.4]

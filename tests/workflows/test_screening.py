@@ -107,6 +107,11 @@ def test_marks_with_no_spacing_are_diagnosed_and_the_search_is_reported_as_left_
     lake.run("ingest", tmp_path / "marks.csv")
     assert re.search("not screened.*spacing", lake.run("score", "--model", MODEL))
     assert "frames: 10 partial" in lake.run("status")
+    pd.DataFrame(rows).assign(patient_id=range(10), pathology="malignant").to_csv(tmp_path / "marks.csv", index=False)
+    lake.run("ingest", tmp_path / "marks.csv")
+    printed = lake.run("evaluate", "--model", MODEL)
+    assert "Left out 10 images that could not be searched for a mass" in printed
+    assert "found at" not in printed
 
 
 def test_a_model_that_knows_stretched_pixels_does_not_guess_their_shape(collections, tmp_path):
@@ -137,6 +142,13 @@ def test_mirroring_a_mammogram_mirrors_its_findings(findings_of, calcifications)
     for one, other in zip(straight, mirrored, strict=True):
         assert other.box == replace(one.box, x=900 - one.box.x - one.box.width)
         assert (other.confidence, other.p_malignant) == pytest.approx((one.confidence, one.p_malignant), abs=0.02)
+
+
+def test_a_negative_gives_the_findings_of_its_positive(findings_of):
+    phantom = phantoms.mammogram(805, malignant=True)
+    positive, negative = (Frame(p, TWELVE_BITS, "MG", phantom.spacing) for p in (phantom.pixels, 4095 - phantom.pixels))
+    one, other = findings_of(positive)[0], findings_of(negative)[0]
+    assert (other.confidence, other.p_malignant) == pytest.approx((one.confidence, one.p_malignant), abs=0.02)
 
 
 @pytest.mark.parametrize("seed", [802, 803])
