@@ -80,8 +80,8 @@ def _describe_scores(lake: Lake, model_id: str, fresh: bool, summary: Summary) -
         summary.say(f"Not searched: {counted(unmarked['frames'], 'frame')} with no mark, and no detector to run.")
     if fresh:
         detected = findings.unnested(lake, model_id).where("origin = 'detected'").groupBy("lesion_type")
-        for row in sorted(detected.agg(F.count_distinct("mark_id").alias("n")).collect()):
-            summary.say(f"The lake has {counted(row.n, f'{row.lesion_type} detection')}, to be ranked by confidence.")
+        for kind, found in sorted(detected.agg(F.count_distinct("mark_id").alias("n")).collect()):
+            summary.say(f"The lake has {counted(found, f'{kind} detection')}, to be ranked by confidence.")
         unusual = findings.unnested(lake, model_id).where("origin = 'marked' AND unusual IS NOT NULL")
         doubts = unusual.groupBy("unusual").agg(F.count_distinct("mark_id").alias("n")).orderBy(F.desc("n")).head(3)
         summary.lines += [f"Unlike the training data, {counted(row.n, 'mark')}: {row.unusual}." for row in doubts]
