@@ -80,7 +80,7 @@ def _repeated(cases: Cases) -> NDArray[np.float64]:
 
 
 def _resubstituted(cases: Cases) -> NDArray[np.float64]:
-    return Classifier.fit(load_recipe("cascade").classifier(), cases)(cases.features)[None]
+    return Classifier.fit(load_recipe("cascade").classifier(), cases).raw(cases.features)[None]
 
 
 def _chosen_on_all(cases: Cases) -> Cases:

@@ -133,6 +133,6 @@ def _ten_solved_cases(recipe: Recipe, cases: Cases) -> NDArray[np.float64]:
         order = random.permutation(len(draw))
         solved = np.concatenate([order[cases.malignant[order] == label][:5] for label in (False, True)])
         asked = random.choice(np.setdiff1d(order, solved), 36, replace=False)
-        scores = Classifier.fit(recipe.classifier(), cases[solved])(cases[asked].features)
+        scores = Classifier.fit(recipe.classifier(), cases[solved]).raw(cases[asked].features)
         draw[asked] = (scores > 0) == cases.malignant[asked]
     return right

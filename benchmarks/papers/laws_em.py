@@ -61,7 +61,7 @@ def _mammograms(masses: list[Mass]) -> list[str]:
         rows.append([name, *protocol, trials.auc(everyone, scores[name]), _gain(everyone, scores, name)])
 
     ripple = cases["ripple"][drawn]
-    seen = Classifier.fit(load_recipe("laws-em").classifier(), ripple)(ripple.features)
+    seen = Classifier.fit(load_recipe("laws-em").classifier(), ripple).raw(ripple.features)
     irregular = _descriptor_auc(cases["ripple"], [shape_class(mass.row.shape) for mass in masses], "irregular")
     spiculated = _descriptor_auc(cases["ripple"], [margin_class(mass.row.margin) for mass in masses], "spiculated")
     lighter = _leave_one_out(cases[DESCRIPTORS][drawn], decay=0.3)

@@ -80,7 +80,7 @@ def held_out_scores(estimator: object, cases: Cases, folds: NDArray[np.intp]) ->
     """For a paper's own protocol: the estimator's raw scores, with the scaling fitted inside each fold."""
     scores = np.zeros(len(folds))
     for held in (folds == fold for fold in np.unique(folds)):
-        scores[held] = Classifier.fit(estimator, cases[~held])(cases.features[held])
+        scores[held] = Classifier.fit(estimator, cases[~held]).raw(cases.features[held])
     return scores
 
 

@@ -76,12 +76,14 @@ class Classifier:
         return replace(fitted, centre=float(scores.mean()), spread=float(scores.std()) or 1.0)
 
     def __call__(self, features: pd.DataFrame) -> Values:
+        return (self.raw(features) - self.centre) / self.spread
+
+    def raw(self, features: pd.DataFrame) -> Values:
+        """The estimator's own scores, whose sign is its own verdict."""
         scaled = self.scaler(features)
         if hasattr(self.estimator, "decision_function"):
-            scores = np.asarray(self.estimator.decision_function(scaled), float)
-        else:
-            scores = log_odds(self.estimator.predict_proba(scaled)[:, 1])
-        return (scores - self.centre) / self.spread
+            return np.asarray(self.estimator.decision_function(scaled), float)
+        return log_odds(self.estimator.predict_proba(scaled)[:, 1])
 
     def effects(self, values: Values, groups: NDArray[np.intp]) -> Values:
         """How far one case's score falls when each group of its features in turn gets the training median."""
