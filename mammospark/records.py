@@ -15,6 +15,11 @@ Grey = NDArray[np.float32]
 """Brightness as displayed, from 0 (black) to 1 (white)."""
 Mask = NDArray[np.bool_]
 Modality = Literal["MG", "US"]
+KINDS = (
+    *("2-D", "synthetic 2-D", "tomosynthesis", "for processing", "contrast"),
+    *("spot", "magnified", "specimen", "screen capture"),
+)
+"""How an image was made. One that says nothing of it is of the first kind."""
 
 
 class InputError(Exception):
@@ -23,6 +28,18 @@ class InputError(Exception):
 
 class WrongCall(InputError):
     """The arguments are at fault, and not the data."""
+
+
+class Skipped(InputError):
+    """A sound file that is no breast image, such as a report. Archives are full of them, so they fail no job."""
+
+
+class Damaged(InputError):
+    """An image whose pixels cannot be read. `facts` has what its header says of whose view it is."""
+
+    def __init__(self, message: str, facts: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.facts = facts or {}
 
 
 @dataclass(frozen=True)
@@ -159,6 +176,7 @@ class Frame:
     modality: Modality | None = None
     spacing: Spacing | None = None
     laterality: str | None = None
+    kind: str = KINDS[0]
 
     @property
     def shape(self) -> tuple[int, int]:
