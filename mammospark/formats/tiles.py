@@ -65,17 +65,35 @@ def decode(data: bytes | memoryview) -> NDArray[Any]:
     return np.cumsum(steps, axis=0, dtype=steps.dtype).view(dtype)
 
 
+class Identity:
+    """An image's id, which hashes its decoded frames in order, whatever file they came in."""
+
+    def __init__(self) -> None:
+        self._digest = hashlib.sha256()
+
+    def add(self, pixels: NDArray[Any]) -> None:
+        self._digest.update(f"{pixels.dtype.str}{pixels.shape}".encode())
+        self._digest.update(np.ascontiguousarray(pixels).data)
+
+    @property
+    def image_id(self) -> str:
+        return self._digest.hexdigest()[:32]
+
+
+def tile_frame(pixels: NDArray[Any], tile_size: int = TILE_SIZE) -> dict[str, Any]:
+    """One frame's row, less its `image_id` and `frame`."""
+    corners = ((y, x) for y in range(0, pixels.shape[0], tile_size) for x in range(0, pixels.shape[1], tile_size))
+    tiles = [encode(pixels[y : y + tile_size, x : x + tile_size]) for y, x in corners]
+    return {"shape": pixels.shape, "tile_size": tile_size, "overview": _overview(pixels), "tiles": tiles}
+
+
 def tiled(frames: Iterable[NDArray[Any]], tile_size: int = TILE_SIZE) -> list[dict[str, Any]]:
-    """The rows of one image. Its id hashes the decoded pixels, whatever file they came in."""
-    digest, rows = hashlib.sha256(), []
+    """The rows of one image."""
+    identity, rows = Identity(), []
     for number, pixels in enumerate(frames):
-        digest.update(f"{pixels.dtype.str}{pixels.shape}".encode())
-        digest.update(np.ascontiguousarray(pixels).data)
-        corners = ((y, x) for y in range(0, pixels.shape[0], tile_size) for x in range(0, pixels.shape[1], tile_size))
-        tiles = [encode(pixels[y : y + tile_size, x : x + tile_size]) for y, x in corners]
-        row = {"frame": number, "shape": pixels.shape, "tile_size": tile_size}
-        rows.append(row | {"overview": _overview(pixels), "tiles": tiles})
-    return [row | {"image_id": digest.hexdigest()[:32]} for row in rows]
+        identity.add(pixels)
+        rows.append({"frame": number} | tile_frame(pixels, tile_size))
+    return [row | {"image_id": identity.image_id} for row in rows]
 
 
 def _overview(pixels: NDArray[Any]) -> bytes | None:

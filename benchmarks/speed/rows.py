@@ -1,0 +1,68 @@
+"""What a benchmark returns, and how it is timed and printed."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from benchmarks.papers.markdown import table
+
+
+@dataclass(frozen=True)
+class Row:
+    """A comparison, or a plain figure where there is nothing `against` it. It passes when `ratio` reaches `floor`."""
+
+    what: str
+    against: str
+    ours: float
+    theirs: float | None = None
+    ratio: float | None = None
+    """Higher is better. Unless it is given, it is theirs over ours."""
+    floor: float | None = None
+    unit: str = "s"
+
+    def __post_init__(self) -> None:
+        if self.ratio is None and self.theirs is not None:
+            object.__setattr__(self, "ratio", self.theirs / self.ours)
+
+    @property
+    def passes(self) -> bool:
+        return self.floor is None or (self.ratio is not None and self.ratio >= self.floor)
+
+
+def processor_seconds(*actions: Callable[[], object], rounds: int = 3) -> list[float]:
+    """The least time of each action. They take turns, so that a busy spell of the machine falls on all of them."""
+
+    def once(action: Callable[[], object]) -> float:
+        start = time.process_time()
+        action()
+        return time.process_time() - start
+
+    return [min(times) for times in zip(*([once(action) for action in actions] for _ in range(rounds)), strict=True)]
+
+
+def figure(value: float | None, unit: str = "") -> str:
+    """
+    >>> figure(0.01234, "s"), figure(1234.5, "MB"), figure(None)
+    ('12.3 ms', '1,230 MB', '')
+    """
+    if value is None:
+        return ""
+    if unit == "s" and value < 1:
+        value, unit = 1000 * value, "ms"
+    return f"{float(f'{value:.3g}'):,g} {unit}".strip()
+
+
+def markdown(rows: Iterable[Row]) -> str:
+    def cells(row: Row) -> list[str]:
+        measures = [figure(row.ours, row.unit), figure(row.theirs, row.unit)]
+        return [
+            row.what,
+            row.against,
+            *measures,
+            figure(row.ratio),
+            figure(row.floor) + " **missed**" * (not row.passes),
+        ]
+
+    return table(["what", "against", "ours", "theirs", "ratio", "floor"], map(cells, rows))
