@@ -11,8 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mammospark.formats.manifest import ManifestRow, is_manifest, read_manifest
+from mammospark.formats.manifest_columns import word
 from mammospark.formats.sheets import read_sheet
-from mammospark.records import Box, InputError
+from mammospark.records import KINDS, Box, InputError
 
 CLEAN = """\
 image,patient_id,study_date,laterality,row_spacing_mm,column_spacing_mm,x,y,width,height,pathology,breast_density,lesion_id,device
@@ -59,7 +60,7 @@ def test_a_clean_manifest_is_read_as_written(folder):
         lesion_id="1",
         pathology="benign",
         breast_density=2,
-        extra={"device": "Unit é"},
+        device="Unit é",
     )
     assert last == ManifestRow(line=4, image=str(folder / "scans/c.png"), patient_id="013", pathology="normal")
 
@@ -216,6 +217,63 @@ def test_the_reading_and_volume_columns(folder):
     assert (row.image, row.frame, row.view) == ("s3://scans/a", 2, "MLO")
     assert (row.shape, row.margin, row.assessment, row.series_id) == ("oval", "ill_defined", "4a", "01")
     assert (row.slice_position_mm, row.slice_distance_mm, row.sweep, row.sweep_offset_mm) == (-3.5, 0.5, "02", 38)
+
+
+@pytest.mark.parametrize("start", ["s3://bucket/a/b", "s3://bucket/a/b/"])
+def test_the_paths_of_a_remote_manifest_start_where_it_lies(folder, start):
+    places = {
+        "x.dcm": "s3://bucket/a/b/x.dcm",
+        ".\\c\\..\\y.dcm": "s3://bucket/a/b/y.dcm",
+        "../scans.zip/dir//x #1.dcm": "s3://bucket/a/scans.zip/dir/x #1.dcm",
+        "../../../z.dcm": "s3://bucket/z.dcm",
+        "s3://other/a//x.dcm": "s3://other/a//x.dcm",
+        "/shared/x.dcm": "/shared/x.dcm",
+        "image://0aF3": "image://0aF3",
+    }
+    (folder / "copy.csv").write_text("\n".join(["image", *places]))
+    assert [row.image for row in read_manifest(folder / "copy.csv", start).rows] == list(places.values())
+
+
+def test_issuer_device_and_kind_are_facts_of_the_image(folder):
+    text = "image,issuer,device,kind\na,North,Unit 1,DBT\na,,,\nb,,,C-View\nc,,,screening\nd,North,,\nd,South,,\n"
+    manifest = read(folder, text)
+    assert [(row.issuer, row.device, row.kind, row.extra) for row in manifest.rows] == [
+        ("North", "Unit 1", "tomosynthesis", {}),
+        ("North", "Unit 1", "tomosynthesis", {}),
+        (None, None, "synthetic 2-D", {}),
+        (None, None, None, {"kind": "screening"}),
+    ]
+    assert ["disagree on issuer" in problem.reason for problem in manifest.problems] == [True, True]
+    assert [word("kind", kind.upper()) for kind in KINDS] == list(KINDS)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("M,Histology,", ("malignant", "biopsy", None)),
+        ("B,Follow up,", ("benign", "follow-up", None)),
+        ("M,,", ("malignant", None, None)),
+        ("M,Radiologist,", (None, "reader", "malignant")),
+        ("M,reader,confirmed", (None, "reader", "malignant")),
+        (",,Rejected", (None, "reader", "rejected")),
+        (",biopsy,B", (None, "reader", "benign")),
+        ("M,biopsy,B", ("malignant", "biopsy", "benign")),
+        ("M,reader,B", "says both"),
+        (",,normal", "has a box or a mask"),
+        ("M,a guess,", "write biopsy, follow-up, reader"),
+    ],
+)
+def test_an_opinion_never_passes_for_a_pathology(folder, cells, expected):
+    manifest = read(folder, f"image,mask,pathology,label_source,opinion\na,m,{cells}\n")
+    if isinstance(expected, str):
+        assert expected in manifest.problems[0].reason
+    else:
+        assert [(row.pathology, row.label_source, row.opinion) for row in manifest.rows] == [expected]
+
+
+def test_a_reader_may_mark_an_image_that_proved_normal(folder):
+    manifest = read(folder, "image,mask,pathology,opinion\na,,normal,\na,m,,malignant\n")
+    assert [row.pathology for row in manifest.rows] == ["normal", None]
 
 
 @pytest.mark.parametrize(
