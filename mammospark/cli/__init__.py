@@ -6,20 +6,23 @@ import os
 import sys
 from collections.abc import Sequence
 
-from mammospark.cli.arguments import parser
+from mammospark.cli import archive, models, results
+from mammospark.cli.arguments import Commands
 
 _INTERRUPTED = "interrupted. What was committed stays, and running the same command again goes on from there"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """0 when done, 1 when failed, 2 for a wrong call."""
-    options = parser().parse_args(arguments)
+    commands = Commands()
+    for area in (archive, models, results):
+        area.declare(commands)
+    options = commands.parser.parse_args(arguments)
     # Only now, so that --help is instant.
-    from mammospark.cli import commands
     from mammospark.records import InputError, WrongCall
 
     try:
-        summary = getattr(commands, options.command)(options)
+        summary = options.handler(options)
     except KeyboardInterrupt:
         return _fail(_INTERRUPTED)
     except InputError as error:

@@ -27,7 +27,9 @@ def lesion_work(lake: Lake, model_id: str) -> DataFrame:
         ["lesion", "inputs", "mark_id"]
     )
     view = F.struct("inputs", "mark_id", "p_malignant", "outline_source", "place", "names", "values")
-    lesions = views.groupBy("lesion", "modality").agg(F.sort_array(F.collect_list(view)).alias("views"))
+    lesions = views.groupBy("lesion", "modality").agg(
+        F.sort_array(F.collect_list(view)).alias("views"), F.min("image_id").alias("image_id")
+    )
     return lesions.withColumn("inputs", F.md5(F.concat_ws("|", F.col("views.inputs"), F.col("views.mark_id"))))
 
 

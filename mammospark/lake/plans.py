@@ -10,7 +10,7 @@ from mammospark.lake.tables import BOX
 
 PICTURE = [
     *("image_id", "frame", "file", "row_group", "rows", "columns", "greyscale"),
-    *("modality", "laterality", "row_spacing_mm", "column_spacing_mm", "sweep_offset_mm"),
+    *("modality", "kind", "laterality", "row_spacing_mm", "column_spacing_mm", "sweep_offset_mm"),
 ]
 
 

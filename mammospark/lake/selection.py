@@ -12,7 +12,9 @@ from mammospark.lake.spark import Lake
 from mammospark.lake.tables import ABOUT_IMAGE, ABOUT_MARK, BOX, HEADER
 from mammospark.records import WrongCall
 
-_IMAGE = ["source", "image_id", "frame", "rows", "columns", "frames", *HEADER, *ABOUT_IMAGE, "manifest", "study"]
+_IMAGE = ["source", "image_id", "frame", "rows", "columns", "frames", *HEADER, *ABOUT_IMAGE, "manifest"]
+_IMAGE += ["patient", "study"]
+_MARK = ["mark_id", *BOX, *ABOUT_MARK, "opinion", "by_reader"]
 _NUMBER = r"^-?(0|[1-9]\d{0,14})(\.\d+)?$"
 """A leading zero marks an identifier, which stays text."""
 
@@ -26,7 +28,7 @@ def subjects(lake: Lake, where: str | None = None, columns: Sequence[str] = ()) 
         .withColumn(
             "pathology", F.when(F.col("mark_id").isNull(), F.col("image_pathology")).otherwise(F.col("pathology"))
         )
-        .select(*_IMAGE, "image_pathology", "mark_id", *BOX, *ABOUT_MARK, F.col("mask").isNotNull().alias("has_mask"))
+        .select(*_IMAGE, "image_pathology", *_MARK, F.col("mask").isNotNull().alias("has_mask"))
     )
     wanted = {column for column in columns if column not in rows.columns}
     if not where and not wanted:

@@ -113,6 +113,10 @@ class Store:
         if not earlier or any(earlier[-1][column] != value for column, value in method.items()):
             self.add_rows("methods", [method])
 
+    def note_use(self, kind: str, name: str, image_ids: Iterable[str]) -> None:
+        """That a model, run or report used these images, so that `forget` can name it."""
+        self.add_rows("uses", [{"kind": kind, "name": name, "image_id": image} for image in sorted(set(image_ids))])
+
     def last_used(self, kind: str, **wanted: str) -> dict[str, Any] | None:
         rows = self.lookup("methods", kind=[kind], **{name: [value] for name, value in wanted.items()}).to_pylist()
         return rows[-1] if rows else None

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import pyarrow as pa
 
+from mammospark.lake import programme
+
 FORMAT = 1
 
 _TEXT, _INT, _LONG, _REAL, _FLAG = pa.string(), pa.int32(), pa.int64(), pa.float64(), pa.bool_()
@@ -16,11 +18,14 @@ _VECTOR = {"names": pa.list_(_TEXT), "values": pa.list_(_REAL)}
 
 HEADER = {
     "patient_id": _TEXT,
+    "issuer": _TEXT,
     "study_id": _TEXT,
     "study_date": pa.date32(),
     "modality": _TEXT,
     "laterality": _TEXT,
     "view": _TEXT,
+    "kind": _TEXT,
+    "device": _TEXT,
     "row_spacing_mm": _REAL,
     "column_spacing_mm": _REAL,
     "series_id": _TEXT,
@@ -29,7 +34,9 @@ HEADER = {
 }
 """Facts about an image that its header may state, and a manifest override."""
 ABOUT_IMAGE = {"split": _TEXT, "breast_density": _INT, "sweep": _TEXT, "sweep_offset_mm": _REAL}
-ABOUT_MARK = dict.fromkeys(("lesion_id", "lesion_type", "pathology", "shape", "margin", "assessment"), _TEXT)
+ABOUT_MARK = dict.fromkeys(
+    ("lesion_id", "lesion_type", "pathology", "label_source", "shape", "margin", "assessment"), _TEXT
+)
 
 FINDING = pa.struct(
     {
@@ -68,6 +75,7 @@ COLUMNS: dict[str, dict[str, pa.DataType]] = {
         "claim": _TEXT,
         "mask_stamp": _TEXT,
         "mark_id": _TEXT,
+        "image_id": _TEXT,
         "frame": _INT,
         **BOX,
         "mask_x": _INT,
@@ -87,6 +95,8 @@ COLUMNS: dict[str, dict[str, pa.DataType]] = {
         **HEADER,
         **ABOUT_IMAGE,
         **ABOUT_MARK,
+        "opinion": _TEXT,
+        "site": _TEXT,
         "reading": _TEXT,
         "extra": pa.map_(_TEXT, _TEXT),
         "reason": _TEXT,
@@ -115,7 +125,12 @@ COLUMNS: dict[str, dict[str, pa.DataType]] = {
         "findings": pa.list_(FINDING),
         **_OUTCOME,
     },
-    "lesions": {**_KEY, "lesion_p_malignant": _REAL, **_OUTCOME},
+    "lesions": {**_KEY, "image_id": _TEXT, "lesion_p_malignant": _REAL, **_OUTCOME},
+    **programme.COLUMNS,
+    # The models, runs and reports that used each image, for `forget` to name.
+    "uses": {"kind": _TEXT, "name": _TEXT, "image_id": _TEXT},
+    # Salted hashes of forgotten patients and of their images and files, which `ingest` passes over.
+    "forgotten": {"token": _TEXT},
     # Created last, so a folder that has this table is a whole lake.
     "files": {
         "source": _TEXT,
@@ -130,6 +145,8 @@ COLUMNS: dict[str, dict[str, pa.DataType]] = {
         "spacing_source": _TEXT,
         "default_modality": _TEXT,
         "default_spacing_mm": _REAL,
+        "site": _TEXT,
+        "skipped": _FLAG,
         **_OUTCOME,
     },
 }

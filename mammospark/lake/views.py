@@ -1,82 +1,73 @@
-"""The current rows of a lake, in SQL that both Spark and delta-rs run, so that `status` needs no JVM.
-
-`{name}` stands for another view, or as `{stored_name}` for a table. Two aggregates are spelled differently by the two:
-in order of `precedence`, `LATEST(column)` is the last value that is not null, and `JOINED(column)` is all as one text.
-"""
+"""The current rows of a lake, in the SQL of `lake.sql`."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 
-from mammospark.lake.tables import ABOUT_IMAGE, ABOUT_MARK, HEADER, SCREENING
-
-_SPARK = {
-    "LATEST": r"max_by(\1, precedence) FILTER (WHERE \1 IS NOT NULL)",
-    "JOINED": r"listagg(\1, ',') WITHIN GROUP (ORDER BY precedence)",
-}
-_DELTA = {
-    "LATEST": r"last_value(\1 ORDER BY precedence) FILTER (WHERE \1 IS NOT NULL)",
-    "JOINED": r"string_agg(\1, ',' ORDER BY precedence)",
-}
-
-
-def _newest(table: str, key: str) -> str:
-    ranked = f"SELECT *, rank() OVER (PARTITION BY {key} ORDER BY revision DESC) AS recency FROM {{stored_{table}}}"
-    return f"SELECT * FROM ({ranked}) AS ranked WHERE recency = 1"
-
-
-def _key(*parts: str) -> str:
-    """Spelled out, since delta-rs has no hash function."""
-    return "concat_ws('|', " + ", ".join(f"coalesce(CAST({part} AS STRING), '')" for part in parts) + ")"
-
-
-def _exact(millimetres: str) -> str:
-    """The engines print fractions differently, and whole numbers alike."""
-    return f"CAST(round({millimetres} * 1e9) AS BIGINT)"
-
-
-def _each(template: str, columns: Iterable[str]) -> str:
-    return ", ".join(template.format(f"`{column}`") for column in columns)
-
+from mammospark.lake import programme
+from mammospark.lake.sql import DELTA, SPARK, each, exact, key, newest, spelled
+from mammospark.lake.tables import ABOUT_IMAGE, ABOUT_MARK, COLUMNS, HEADER, SCREENING
+from mammospark.records import KINDS
 
 _DEFAULTS = {
     "modality": "default_modality",
     "row_spacing_mm": "default_spacing_mm",
     "column_spacing_mm": "default_spacing_mm",
+    "kind": f"'{KINDS[0]}'",
 }
-_FACTS = ", ".join(f"coalesce(g.`{name}`, f.`{name}`, {_DEFAULTS.get(name, 'NULL')}) AS `{name}`" for name in HEADER)
-_STUDY = _key("patient_id", "coalesce(study_id, CAST(study_date AS STRING))")
-_PICTURE = _key(
+_STATED = [name for name in HEADER if name != "issuer"]
+_FACTS = ", ".join(f"coalesce(g.`{name}`, f.`{name}`, {_DEFAULTS.get(name, 'NULL')}) AS `{name}`" for name in _STATED)
+_OF_A_VIEW = ["patient_id", "study_id", "study_date", "modality", "laterality", "view", "kind"]
+
+
+def _identified(rows: str) -> str:
+    """With each row's patient and study. One with no patient_id is no patient, and so is never grouped with another."""
+    study = key("coalesce(patient, issuer)", "coalesce(study_id, CAST(study_date AS STRING))")
+    return f"""
+        SELECT *, CASE WHEN coalesce(patient_id, study_id) IS NOT NULL THEN {study} END AS study FROM (
+            SELECT *, patient_id || coalesce('^^^' || issuer, '') AS patient FROM ({rows}) AS issued
+        ) AS named"""
+
+
+_NAMESAKES = "OVER (PARTITION BY site, coalesce(patient_id, source))"
+# Some of a hospital's machines name the issuer, and some do not. Those are one patient, unless two issuers use the id.
+_SOLE_ISSUER = (
+    f"CASE WHEN min(stated_issuer) {_NAMESAKES} = max(stated_issuer) {_NAMESAKES} "
+    f"THEN min(stated_issuer) {_NAMESAKES} END"
+)
+_PICTURE = key(
     "i.image_id",
     "f.frame",
     "greyscale_id",
     "modality",
+    "kind",
     "laterality",
-    _exact("row_spacing_mm"),
-    _exact("column_spacing_mm"),
+    exact("row_spacing_mm"),
+    exact("column_spacing_mm"),
 )
 _POSITION = "coalesce(slice_position_mm, 0) + f.frame * coalesce(slice_distance_mm, 0)"
-_SLICE = _key(
+_SLICE = key(
     "coalesce(study, manifest)",
     "given_series",  # not the header's: scanners give each sweep a series of its own
     "laterality",
     f"CAST(round(({_POSITION}) * 100) AS BIGINT)",
     "CASE WHEN slice_distance_mm IS NULL THEN f.frame END",
 )
+_CLAIMED = [name for name in COLUMNS["marks"] if name != "image_id"]
+_READ = [name for name in ABOUT_MARK if name != "label_source"]
 _USED = "CASE WHEN u.reading THEN s.inputs_and_reading ELSE s.inputs END"
 
 VIEWS = {
-    "files": _newest("files", "source"),
-    "frames": _newest("frames", "image_id, frame"),
-    "claims": _newest("marks", "claim"),
-    "entries": _newest("entries", "manifest, source"),
-    "methods": _newest("methods", "kind, method"),
-    "features": _newest("features", "method, inputs"),
-    "samples": _newest("samples", "method, inputs"),
-    "drawings": _newest("drawings", "method, inputs"),
-    "scores": _newest("scores", "method, inputs"),
-    "lesions": _newest("lesions", "method, inputs"),
+    "files": newest("files", "source"),
+    "frames": newest("frames", "image_id, frame"),
+    "claims": f"SELECT {each('{0}', _CLAIMED)} FROM ({newest('marks', 'claim')}) AS c",
+    "entries": newest("entries", "manifest, source"),
+    "methods": newest("methods", "kind, method"),
+    "features": newest("features", "method, inputs"),
+    "samples": newest("samples", "method, inputs"),
+    "drawings": newest("drawings", "method, inputs"),
+    "scores": newest("scores", "method, inputs"),
+    "lesions": newest("lesions", "method, inputs"),
     # What a manifest said of a file holds only while the file shows the same pixels.
     "statements": """
         SELECT e.*, e.revision * 4294967296 + e.ordinal AS precedence
@@ -87,36 +78,76 @@ VIEWS = {
         WHERE claim IS NOT NULL AND lesion_id IS NOT NULL""",
     # A row with no box, as a list of biopsies has them, speaks of the image's mark with the same lesion_id.
     "attached": f"""
-        SELECT coalesce(s.claim, l.claim) AS claim, source, s.image_id, manifest, precedence, reading,
-            {_each("s.{0}", [*HEADER, *ABOUT_IMAGE, *ABOUT_MARK])}
+        SELECT coalesce(s.claim, l.claim) AS claim, source, s.image_id, manifest, line, precedence, reading, opinion,
+            {each("s.{0}", [*HEADER, *ABOUT_IMAGE, *ABOUT_MARK])}
         FROM {{statements}} AS s LEFT JOIN {{located}} AS l
         ON s.claim IS NULL AND s.image_id = l.image_id AND s.lesion_id = l.lesion_id""",
     "given": f"""
-        SELECT source, LATEST(manifest) AS manifest, {_each("LATEST({0}) AS {0}", [*HEADER, *ABOUT_IMAGE])},
-            LATEST(unlocated) AS image_pathology
-        FROM (SELECT *, CASE WHEN claim IS NULL THEN pathology END AS unlocated FROM {{attached}}) AS s
-        GROUP BY source""",
-    "images": f"""
-        SELECT *, CASE WHEN coalesce(patient_id, study_id) IS NOT NULL THEN {_STUDY} END AS study FROM (
-            SELECT f.source, f.image_id, `rows`, `columns`, frames, greyscale, greyscale_id, {_FACTS},
-                CASE WHEN g.row_spacing_mm IS NOT NULL THEN 'manifest' WHEN f.row_spacing_mm IS NOT NULL
-                    THEN spacing_source WHEN default_spacing_mm IS NOT NULL THEN '--spacing-mm' END AS spacing_source,
-                {_each("{0}", ABOUT_IMAGE)}, image_pathology, manifest, g.series_id AS given_series
-            FROM {{files}} AS f LEFT JOIN {{given}} AS g ON f.source = g.source
-            WHERE f.image_id IS NOT NULL
-        ) AS merged""",
+        SELECT source, coalesce(LATEST(listed_in), LATEST(manifest)) AS manifest,
+            {each("LATEST({0}) AS {0}", [*HEADER, *ABOUT_IMAGE])}, LATEST(unlocated) AS image_pathology
+        FROM (
+            SELECT *, CASE WHEN claim IS NULL THEN pathology END AS unlocated,
+                CASE WHEN opinion IS NULL THEN manifest END AS listed_in
+            FROM {{attached}}
+        ) AS s GROUP BY source""",
+    "described": f"""
+        SELECT f.source, f.image_id, `rows`, `columns`, frames, greyscale, greyscale_id, {_FACTS}, site,
+            coalesce(g.issuer, CASE WHEN coalesce(g.patient_id, f.patient_id) = f.patient_id THEN f.issuer END)
+                AS stated_issuer,
+            CASE WHEN g.row_spacing_mm IS NOT NULL THEN 'manifest' WHEN f.row_spacing_mm IS NOT NULL
+                THEN spacing_source WHEN default_spacing_mm IS NOT NULL THEN '--spacing-mm' END AS spacing_source,
+            {each("{0}", ABOUT_IMAGE)}, image_pathology, manifest, g.series_id AS given_series
+        FROM {{files}} AS f LEFT JOIN {{given}} AS g ON f.source = g.source
+        WHERE f.image_id IS NOT NULL""",
+    "images": _identified(
+        f"SELECT *, nullif(concat_ws('/', site, coalesce(stated_issuer, {_SOLE_ISSUER})), '') AS issuer "
+        "FROM {described}"
+    ),
+    "unread_files": f"""
+        SELECT source, {each("LATEST({0}) AS {0}", [*_OF_A_VIEW, "site", "default_modality"])},
+            LATEST(issuer) AS stated_issuer
+        FROM (
+            SELECT source, CAST(0 AS BIGINT) AS precedence, site, issuer, default_modality, {each("{0}", _OF_A_VIEW)}
+            FROM {{files}} WHERE reason IS NOT NULL AND skipped IS NOT TRUE
+            UNION ALL
+            SELECT e.source, e.revision AS precedence, e.site, e.issuer, default_modality, {each("e.{0}", _OF_A_VIEW)}
+            FROM {{entries}} AS e LEFT JOIN {{files}} AS f ON e.source = f.source
+            WHERE f.image_id IS NULL AND skipped IS NOT TRUE
+        ) AS told GROUP BY source""",
+    # Views that are missing or could not be read, as far as a header or a manifest says whose they are.
+    "unread": _identified(
+        f"""SELECT source, u.patient_id, study_id, study_date, coalesce(modality, default_modality) AS modality,
+            laterality, `view`, coalesce(kind, '{KINDS[0]}') AS kind, u.site, stated_issuer,
+            nullif(concat_ws('/', u.site, coalesce(stated_issuer, sole)), '') AS issuer
+        FROM {{unread_files}} AS u LEFT JOIN (
+            SELECT site, patient_id, min(stated_issuer) AS sole FROM {{images}}
+            GROUP BY site, patient_id HAVING min(stated_issuer) = max(stated_issuer)
+        ) AS i ON u.patient_id = i.patient_id AND coalesce(u.site, '') = coalesce(i.site, '')
+        WHERE coalesce(u.patient_id, study_id) IS NOT NULL"""
+    ),
+    # A box that only readers drew is no mark once they have rejected it.
     "marks": f"""
-        SELECT mark_id, image_id, frame, x, y, width, height, mask_x, mask_y, max(mask) AS mask,
-            {_each("LATEST({0}) AS {0}", [*ABOUT_MARK, "reading"])},
-            min(pathology) <> max(pathology) AS disputed
-        FROM {{attached}} AS s JOIN {{claims}} AS c ON s.claim = c.claim
-        WHERE mark_id IS NOT NULL
-        GROUP BY mark_id, image_id, frame, x, y, width, height, mask_x, mask_y""",
+        SELECT * FROM (
+            SELECT mark_id, image_id, frame, x, y, width, height, mask_x, mask_y, max(mask) AS mask,
+                {each("LATEST({0}) AS {0}", [*_READ, "reading", "opinion"])},
+                nullif(LATEST(proof), '') AS label_source, min(pathology) <> max(pathology) AS disputed,
+                count(CASE WHEN label_source = 'reader' THEN 1 END) = count(*) AS by_reader
+            FROM (
+                SELECT s.*, mark_id, frame, x, y, width, height, mask_x, mask_y, mask,
+                    CASE WHEN pathology IS NOT NULL THEN coalesce(label_source, '') END AS proof
+                FROM {{attached}} AS s JOIN {{claims}} AS c ON s.claim = c.claim WHERE mark_id IS NOT NULL
+            ) AS claimed GROUP BY mark_id, image_id, frame, x, y, width, height, mask_x, mask_y
+        ) AS m WHERE NOT (by_reader AND coalesce(opinion, '') = 'rejected')""",
+    "labels": """
+        SELECT source, s.image_id, frame, mark_id, x, y, width, height, lesion_id, lesion_type,
+            pathology, opinion, label_source, manifest, line
+        FROM {attached} AS s LEFT JOIN {claims} AS c ON s.claim = c.claim
+        WHERE coalesce(pathology, opinion) IS NOT NULL AND c.reason IS NULL""",
     "frame_marks": f"""
         SELECT image_id, frame, JOINED(typed) AS marks_key, JOINED(linked) AS lesions_key, JOINED(seen) AS reading_key
         FROM (
-            SELECT image_id, frame, mark_id AS precedence, {_key("mark_id", "lesion_type")} AS typed,
-                {_key("mark_id", "lesion_id")} AS linked, {_key("mark_id", "reading")} AS seen
+            SELECT image_id, frame, mark_id AS precedence, {key("mark_id", "lesion_type")} AS typed,
+                {key("mark_id", "lesion_id")} AS linked, {key("mark_id", "reading")} AS seen
             FROM {{marks}}
         ) AS keyed GROUP BY image_id, frame""",
     "placed_frames": f"""
@@ -127,20 +158,20 @@ VIEWS = {
     # A frame in a sweep is seen stitched to the others of its slice, so they are among its inputs.
     "slices": f"""
         SELECT slice_id, JOINED(precedence) AS slice_key FROM (
-            SELECT DISTINCT slice_id, {_key("picture", _exact("sweep_offset_mm"), "lesions_key")} AS precedence
+            SELECT DISTINCT slice_id, {key("picture", exact("sweep_offset_mm"), "lesions_key")} AS precedence
             FROM {{placed_frames}} WHERE slice_id IS NOT NULL
         ) AS parts GROUP BY slice_id""",
     # One row for each source and frame.
     "pictures": f"""
-        SELECT p.*, slice_key, {_key("picture", "slice_key", "marks_key")} AS inputs,
-            {_key("picture", "slice_key", "marks_key", "reading_key")} AS inputs_and_reading
+        SELECT p.*, slice_key, {key("picture", "slice_key", "marks_key")} AS inputs,
+            {key("picture", "slice_key", "marks_key", "reading_key")} AS inputs_and_reading
         FROM {{placed_frames}} AS p LEFT JOIN {{slices}} AS s ON p.slice_id = s.slice_id""",
     # One row for each source and mark.
     "marked": f"""
-        SELECT source, p.image_id, p.frame, mark_id, {_key("picture", "slice_key", "mark_id")} AS inputs,
-            {_key("picture", "slice_key", "mark_id", "reading")} AS inputs_and_reading,
-            CASE WHEN lesion_id IS NULL OR study IS NULL THEN {_key("picture", "mark_id")}
-                ELSE {_key("study", "modality", "laterality", "lesion_id")} END AS lesion,
+        SELECT source, p.image_id, p.frame, mark_id, {key("picture", "slice_key", "mark_id")} AS inputs,
+            {key("picture", "slice_key", "mark_id", "reading")} AS inputs_and_reading,
+            CASE WHEN lesion_id IS NULL OR study IS NULL THEN {key("picture", "mark_id")}
+                ELSE {key("study", "modality", "laterality", "lesion_id")} END AS lesion,
             coalesce(slice_id, picture) AS place
         FROM {{pictures}} AS p JOIN {{marks}} AS m ON p.image_id = m.image_id AND p.frame = m.frame""",
     "marked_features": f"""
@@ -148,16 +179,19 @@ VIEWS = {
         FROM {{marked}} AS s CROSS JOIN {{methods}} AS u
         JOIN {{features}} AS r ON r.method = u.method AND r.inputs = {_USED}""",
     "picture_scores": f"""
-        SELECT u.method, source, s.image_id, s.frame, r.inputs, status, {_each("{0}", SCREENING)}, findings, reason
+        SELECT u.method, source, s.image_id, s.frame, r.inputs, status, {each("{0}", SCREENING)}, findings, reason
         FROM {{pictures}} AS s CROSS JOIN {{methods}} AS u
         JOIN {{scores}} AS r ON r.method = u.method AND r.inputs = {_USED}""",
-    "last_methods": _newest("methods", "kind"),
+    **programme.VIEWS,
+    "last_methods": newest("methods", "kind"),
     "rejects": """
         SELECT source, 'ingest' AS stage, reason FROM {files} WHERE reason IS NOT NULL
         UNION ALL
         SELECT source, 'ingest' AS stage,
             concat(manifest, ', row ', CAST(line AS STRING), ': ', coalesce(e.reason, c.reason)) AS reason
         FROM {entries} AS e LEFT JOIN {claims} AS c ON e.claim = c.claim WHERE coalesce(e.reason, c.reason) IS NOT NULL
+        UNION ALL
+        SELECT source, stage, reason FROM {outcome_rejects}
         UNION ALL
         SELECT source, 'extract' AS stage, reason FROM {marked_features} AS r
         JOIN {last_methods} AS u ON r.method = u.method WHERE reason IS NOT NULL
@@ -176,18 +210,12 @@ def built_on(name: str) -> set[str]:
     return {name}.union(*map(built_on, named_in(VIEWS.get(name, ""))))
 
 
-def _spelled(sql: str, dialect: dict[str, str]) -> str:
-    for aggregate, spelling in dialect.items():
-        sql = re.sub(rf"{aggregate}\(([\w`]+)\)", spelling, sql)
-    return sql
-
-
 def for_spark(sql: str) -> str:
-    return _spelled(sql, _SPARK)
+    return spelled(sql, SPARK)
 
 
 def standalone(sql: str) -> str:
     """For delta-rs: the query, with the views as common table expressions."""
     needed = set().union(*map(built_on, named_in(sql)))
     expressions = ", ".join(f"{name} AS ({view})" for name, view in VIEWS.items() if name in needed)
-    return re.sub(r"\{(\w+)\}", r"\1", _spelled(f"WITH {expressions} {sql}" if expressions else sql, _DELTA))
+    return re.sub(r"\{(\w+)\}", r"\1", spelled(f"WITH {expressions} {sql}" if expressions else sql, DELTA))

@@ -61,7 +61,7 @@ def _decoded(source: Path) -> tuple[Row, list[Row]]:
 def check_marks(tile_folder: Path) -> Stage:
     def run(rows: Iterator[Row]) -> Iterator[Row]:
         for row in rows:
-            yield {key: row[key] for key in ("claim", "mask_stamp", "frame")} | outcome(
+            yield {key: row[key] for key in ("claim", "mask_stamp", "image_id", "frame")} | outcome(
                 attempt(_mark, tile_folder, row)
             )
 

@@ -11,7 +11,7 @@ from pyspark import SparkFiles
 from mammospark.formats.tiles import TiledPixels, decode
 from mammospark.imaging.marks import moved, united
 from mammospark.imaging.stitching import stitch
-from mammospark.records import Box, Finding, Frame, Greyscale, Mark, Spacing
+from mammospark.records import KINDS, Box, Finding, Frame, Greyscale, Mark, Spacing
 from mammospark.stages.stage import Row
 
 
@@ -55,7 +55,7 @@ def frame_of(tiles: Path, row: Row) -> Frame:
     known = row.get("row_spacing_mm") is not None and row.get("column_spacing_mm") is not None
     spacing = Spacing(row["row_spacing_mm"], row["column_spacing_mm"]) if known else None
     greyscale = Greyscale(*map(tuple, json.loads(row["greyscale"])))
-    return Frame(pixels, greyscale, row.get("modality"), spacing, row.get("laterality"))
+    return Frame(pixels, greyscale, row.get("modality"), spacing, row.get("laterality"), row.get("kind") or KINDS[0])
 
 
 def _marks(row: Row) -> list[Row]:

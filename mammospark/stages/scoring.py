@@ -75,6 +75,7 @@ def combine_views(model: Broadcast[Model]) -> Stage:
     def combine(row: Row) -> Row:
         views = pd.DataFrame(list(row["views"]))
         features = pd.DataFrame([pd.Series(np.array(view["values"], float), view["names"]) for view in row["views"]])
-        return {"lesion_p_malignant": model.value.lesion_p_malignant(row["modality"], views, features)}
+        p_malignant = model.value.lesion_p_malignant(row["modality"], views, features)
+        return {"image_id": row["image_id"], "lesion_p_malignant": p_malignant}
 
     return keyed(combine, "lesions")

@@ -32,14 +32,18 @@ def export(job: Job, table: str, out: Path, model_id: str | None = None, recipe_
     if table == "features":
         written = _export_features(job.lake, out, recipe_key)
     else:
-        if table in ("images", "rejects"):
-            rows = _images(job.lake) if table == "images" else _rejects(job.lake)
-        else:
-            rows = (_findings if table == "findings" else _frames)(job.lake, _model(job.lake, model_id))
+        rows = rows_of(job.lake, table, model_id)
         written = write_table(out, to_arrow_schema(rows.schema), _streamed(rows))
     summary = Summary()
     summary.say(f"Wrote {counted(written, 'row')} of {table} to {out}.", rows=written)
     return summary
+
+
+def rows_of(lake: Lake, table: str, model_id: str | None = None) -> DataFrame:
+    """Any table but `features`."""
+    if table in ("images", "rejects"):
+        return _images(lake) if table == "images" else _rejects(lake)
+    return {"findings": _findings, "frames": _frames}[table](lake, _model(lake, model_id))
 
 
 def _images(lake: Lake) -> DataFrame:
