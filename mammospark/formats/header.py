@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -14,6 +15,14 @@ from mammospark.records import Greyscale, InputError, Modality, Spacing
 MAX_FRAME_PIXELS = 150_000_000
 MAX_FRAMES = 10_000
 MAX_FILE_PIXELS = 5_000_000_000
+MAX_READ_BYTES = 1_250_000_000
+"""Of a picture file, or of one frame: the largest frame with four channels of 16 bits fits."""
+
+_PLACEHOLDER = re.compile(
+    r"[\W_0]*|x+|anon|anonymous|anonymi[sz]ed|de-?identified|removed|redacted|unknown|none|null|nan|n[/.]?a\.?"
+    r"|not[ _]?available|(?:no[ _]?|patient[ _]?)?id|(?:(?:anonymous|unknown)[ _]?)?patient|dummy",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,12 @@ class Header:
     slice_position_mm: float | None = None
     """Of the first frame, along the direction in which the frames follow each other."""
     slice_distance_mm: float | None = None
+    issuer: str | None = None
+    """Who gave out `patient_id`."""
+    device: str | None = None
+    """Manufacturer and model."""
+    kind: str | None = None
+    """One of `records.KINDS`."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +59,16 @@ class Image:
 
     header: Header
     frames: Iterator[NDArray[Any]]
+
+
+def named_patient(text: str | None) -> str | None:
+    """The identifier, or None for what anonymisers write for everyone alike, which would make them all one person.
+
+    >>> [named_patient(text) for text in (" 007 ", "ANON12", "", "Anonymous", "000", "N/A")]
+    ['007', 'ANON12', None, None, None, None]
+    """
+    text = (text or "").strip()
+    return None if _PLACEHOLDER.fullmatch(text) else text
 
 
 def check_size(rows: int, columns: int, frames: int = 1) -> None:

@@ -6,7 +6,7 @@ import io
 import re
 import struct
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, BinaryIO
 
 import imagecodecs
 import numpy as np
@@ -59,11 +59,11 @@ def read_pgm(data: bytes) -> Image:
     return _single(rows, columns, decode, white=None if maximum == 65535 else maximum)
 
 
-def read_tiff(data: bytes) -> Image:
+def read_tiff(file: BinaryIO) -> Image:
     """Each page is a frame, except thumbnails."""
     import tifffile
 
-    tiff = tifffile.TiffFile(io.BytesIO(data))
+    tiff = tifffile.TiffFile(file)
     pages = [page for page in (each.aspage() for each in tiff.pages) if not page.is_reduced]
     first: Any = pages[0]
     check_size(first.imagelength, first.imagewidth, len(pages))
@@ -73,7 +73,7 @@ def read_tiff(data: bytes) -> Image:
     ends = (
         offset + count for page in pages for offset, count in zip(page.dataoffsets, page.databytecounts, strict=True)
     )
-    if not ends_properly or max(ends) > len(data):
+    if not ends_properly or max(ends) > tiff.filehandle.size:
         raise InputError("the TIFF file is truncated: copy it again")
     if any((page.shape, page.dtype) != (first.shape, first.dtype) for page in pages):
         raise InputError("the TIFF file's pages differ in size or depth: save each as a file of its own")

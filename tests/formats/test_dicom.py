@@ -327,8 +327,6 @@ CHEST = {"BodyPartExamined": "CHEST", "AnatomicRegionSequence": None, "ViewCodeS
     [
         ({"Modality": "MR"}, r"another modality \(MR\)"),
         ({"Modality": "DX", **CHEST}, "of a breast"),
-        ({"PresentationIntentType": "FOR PROCESSING"}, "for processing"),
-        ({"SOPClassUID": uid.DigitalMammographyXRayImageStorageForProcessing}, "for processing"),
         ({"SOPClassUID": uid.MammographyCADSRStorage, "PixelData": None}, "no image.*CAD SR"),
         ({"SOPClassUID": uid.GrayscaleSoftcopyPresentationStateStorage, "PixelData": None}, "no image.*Presentation"),
         ({"SOPClassUID": uid.MediaStorageDirectoryStorage, "PixelData": None}, "DICOMDIR"),

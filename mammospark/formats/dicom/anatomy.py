@@ -22,17 +22,40 @@ _VIEW_CODES = {
     "XCC": ("399265009", "R-102CF"),
     "SPECIMEN": ("127457009", "G-8310"),
 }
-_BREAST_CODES = ("76752008", "T-04000")
+# The breast; the left, the right and both.
+_BREAST_CODES = ("76752008", "T-04000", "80248007", "T-04030", "73056007", "T-04020", "63762007", "T-04080")
+_BREAST_WORDS = re.compile(r"BREAST|\b(?:MAMM|MAMAS?\b|SEINS?\b|BRUST\b|BORST\b)")
+# How the defined terms of PS3.16 Annex L begin. Any other text proves nothing, since sites write in their own
+# language. The axilla is left out, being part of a breast examination.
+_OTHER_PARTS = re.compile(
+    r"\b(?:(ABDOMEN|ADRENAL|ANKLE|AORTA|BLADDER|BRAIN|CALCANEUS|CAROTID|CERVIX|CHEST|CLAVICLE|COCCYX|COLON|ELBOW"
+    r"|ESOPHAGUS|EXTREMITY|FEMUR|FETUS|FINGER|FOOT|FOREARM|GALLBLADDER|HAND|HEAD|HEART|HUMERUS|KIDNEY|KNEE|LIVER|LUNG"
+    r"|MAXILLA|NECK|ORBIT|OVARY|PANCREAS|PAROTID|PATELLA|PELVIS|PLACENTA|PROSTATE|RECTUM|SCAPULA|SCROTUM|SHOULDER"
+    r"|SKULL|SPLEEN|STOMACH|TESTIS|THIGH|THORAX|THUMB|THYROID|UTERUS|VAGINA|WHOLEBODY|WRIST)"
+    r"|(ARM|CALF|EAR|EYE|FACE|HIP|JAW|LEG|RIB|TOE)S?\b|[CTLS]{0,2}(SPINE))"
+)
 _DESCRIPTIONS = ("SeriesDescription", "ProtocolName", "AcquisitionDeviceProcessingDescription")
 _SIDE_AND_VIEW = re.compile(r"(?<![A-Z])(?:(L|R|LEFT|RIGHT)[ _-]*)?(CC|MLO|ML|LM|LMO|XCCL|XCCM)(?![A-Z])")
 
 
 def is_breast(attributes: Attributes) -> bool:
     return (
-        "BREAST" in attributes.text("BodyPartExamined").upper()
+        any(_BREAST_WORDS.search(name) for name in _body_parts(attributes))
         or any(item.text("CodeValue") in _BREAST_CODES for item in attributes.items("AnatomicRegionSequence"))
         or _coded_view(attributes) is not None
     )
+
+
+def other_body_part(attributes: Attributes) -> str | None:
+    """A word from a fixed list, where the header names a part of the body that is not the breast."""
+    names = [name for name in _body_parts(attributes) if not _BREAST_WORDS.search(name)]
+    part = next((found[found.lastindex or 0] for name in names if (found := _OTHER_PARTS.search(name))), None)
+    return None if part is None or (part in ("CHEST", "THORAX") and is_breast(attributes)) else part.lower()
+
+
+def _body_parts(attributes: Attributes) -> list[str]:
+    regions = [region.text("CodeMeaning") for region in attributes.items("AnatomicRegionSequence")]
+    return [name.upper().replace("_", " ") for name in (attributes.text("BodyPartExamined"), *regions)]
 
 
 def laterality(attributes: Attributes) -> Literal["L", "R"] | None:

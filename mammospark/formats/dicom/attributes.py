@@ -18,6 +18,7 @@ _GROUPS = (
     "PixelValueTransformationSequence",
     "PlanePositionSequence",
     "PlaneOrientationSequence",
+    "XRay3DFrameTypeSequence",
 )
 
 
@@ -38,6 +39,12 @@ class Attributes:
 
     def text(self, keyword: str) -> str:
         return "\\".join(str(value) for value in self.values(keyword)).strip(" \0")
+
+    def identifier(self, keyword: str) -> str:
+        """Empty if it is none: after a wrong length, a value runs on into its neighbours, such as the birth date."""
+        text = self.text(keyword)
+        whole = len(text) <= 256 and not any(isinstance(value, bytes | Dataset) for value in self.values(keyword))
+        return text if whole and min(text, default=" ") >= " " else ""
 
     def numbers(self, keyword: str) -> list[float]:
         try:

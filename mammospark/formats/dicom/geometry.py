@@ -23,7 +23,7 @@ def spacing(attributes: Attributes, rows: int, columns: int) -> tuple[Spacing | 
         # A PixelSpacing that merely repeats the detector's has not been corrected.
         if stated and (attributes.text("PixelSpacingCalibrationType") or not _alike(stated, at_detector)):
             break
-        factor, source = _magnification(attributes)
+        factor, source = magnification(attributes)
         return Spacing(at_detector.row_mm / factor, at_detector.column_mm / factor), keyword + source
     return stated, "PixelSpacing" if stated else None
 
@@ -56,7 +56,8 @@ def _alike(one: Spacing, other: Spacing) -> bool:
     return bool(np.allclose((one.row_mm, one.column_mm), (other.row_mm, other.column_mm), rtol=0.002, atol=0))
 
 
-def _magnification(attributes: Attributes) -> tuple[float, str]:
+def magnification(attributes: Attributes) -> tuple[float, str]:
+    """How much larger the breast is on the detector, and the formula for `spacing_source`."""
     factor = attributes.number("EstimatedRadiographicMagnificationFactor")
     if factor and 1 <= factor <= 4:
         return factor, " / EstimatedRadiographicMagnificationFactor"

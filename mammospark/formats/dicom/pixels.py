@@ -14,6 +14,7 @@ from pydicom.pixels.decoders.base import Decoder
 from pydicom.uid import UID, UncompressedTransferSyntaxes
 
 from mammospark.formats.dicom import plugin
+from mammospark.formats.dicom.parsing import UNDEFINED_LENGTH, PixelData
 from mammospark.formats.pictures import eight_bit
 from mammospark.records import InputError
 
@@ -22,7 +23,7 @@ _COLOUR = ("RGB", "YBR_FULL", "YBR_FULL_422", "YBR_RCT", "YBR_ICT")
 _PALETTE = "PALETTE COLOR"
 
 
-def decode_frames(dataset: Dataset, frames: int) -> Iterator[NDArray[Any]]:
+def decode_frames(dataset: Dataset, data: PixelData, frames: int) -> Iterator[NDArray[Any]]:
     """Checks now that the encoding is one that can be read; decodes as the result is iterated."""
     syntax, photometric = dataset.file_meta.TransferSyntaxUID, dataset.PhotometricInterpretation
     if syntax not in UncompressedTransferSyntaxes and not plugin.is_available(syntax):
@@ -34,14 +35,24 @@ def decode_frames(dataset: Dataset, frames: int) -> Iterator[NDArray[Any]]:
         raise InputError("the DICOM image's PhotometricInterpretation is not grey, palette, RGB or full-range YBR")
     if dataset.BitsAllocated not in (1, 8, 16):
         raise InputError("the DICOM image's BitsAllocated is not 8 or 16: export it with 16 bits or fewer")
-    options = as_pixel_options(dataset, number_of_frames=frames, allow_excess_frames=False)
-    options.setdefault("planar_configuration", 0)
+    if not syntax.is_compressed:
+        _check_length(dataset, data.length, frames)
+    options = as_pixel_options(dataset, number_of_frames=frames, pixel_keyword="PixelData", pixel_vr=data.vr)
+    options["planar_configuration"] = options.get("planar_configuration") or 0
     label = "imagecodecs" if syntax.is_compressed else ""
-    decoded = _decoder(syntax).iter_array(dataset, decoding_plugin=label, **options)
+    decoded = _decoder(syntax).iter_array(data.file, decoding_plugin=label, **options)
     if photometric == _PALETTE:
         palette = _palette(dataset)
         return (palette[frame] for frame, _ in decoded)
     return (frame for frame, _ in decoded)
+
+
+def _check_length(dataset: Dataset, length: int, frames: int) -> None:
+    """A little padding is common. Much more means a wrong size, which would shear the image or drop frames."""
+    samples = 2 if dataset.PhotometricInterpretation == "YBR_FULL_422" else dataset.SamplesPerPixel
+    in_frame = dataset.Rows * dataset.Columns * samples * dataset.BitsAllocated / 8
+    if length == UNDEFINED_LENGTH or not 0 <= length - in_frame * frames < max(in_frame / 2, 2):
+        raise InputError("the DICOM file is truncated or damaged: its pixels are not of the size that its header gives")
 
 
 @cache

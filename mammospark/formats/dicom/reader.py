@@ -3,50 +3,60 @@
 from __future__ import annotations
 
 import datetime
-import io
 import re
+from typing import Any, BinaryIO
 
-import pydicom
 from pydicom import uid
 
-from mammospark.formats.dicom import anatomy, display, geometry
+from mammospark.formats.dicom import anatomy, display, geometry, kinds
 from mammospark.formats.dicom.attributes import Attributes
+from mammospark.formats.dicom.parsing import PixelData, parse
 from mammospark.formats.dicom.pixels import GREY, decode_frames
-from mammospark.formats.header import Header, Image, check_size, white_level
-from mammospark.records import Greyscale, InputError, Modality
+from mammospark.formats.header import Header, Image, check_size, named_patient, white_level
+from mammospark.records import Greyscale, InputError, Modality, Skipped
 
-# What anonymisers and converters write for every patient alike. Taken at its word, it would make them all one person.
-_PLACEHOLDER = re.compile(
-    r"[\W_0]*|x+|anon|anonymous|anonymi[sz]ed|de-?identified|removed|redacted|unknown|none|null|n/?a|no ?id"
-    r"|id|patient|patient[ _]?id|dummy",
-    re.IGNORECASE,
-)
 _PIXEL_DESCRIPTION = (
     *("Rows", "Columns", "SamplesPerPixel", "PhotometricInterpretation"),
     *("BitsAllocated", "BitsStored", "PixelRepresentation"),
 )
+_RADIOGRAPHS = ("CR", "DX", "RG")
 _OTHER_MODALITIES = ("CT", "MR", "PT", "NM", "XA", "RF", "SM", "ES", "XC", "OP", "IO", "PX", "SEG", "BMD", "RTIMAGE")
+_NO_IMAGES = ("SR", "PR", "KO", "DOC", "REG", "RTSTRUCT", "RTPLAN", "ECG", "AU")
+_LONGEST_DEVICE = 64
 
 
-def read_dicom(data: bytes, any_modality: bool = False) -> Image:
-    """`any_modality` is for masks, whose headers say little that is true."""
-    dataset = pydicom.dcmread(io.BytesIO(data), force=True)
-    if not dataset.file_meta.get("TransferSyntaxUID"):
-        implicit = dataset.original_encoding[0]
-        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
+def read_dicom(file: BinaryIO, facts: dict[str, Any], is_mask: bool = False) -> Image:
+    """`facts` is filled with whose view this is as soon as that is known, so that the caller has it after a failure.
+
+    A mask's header says little that is true, so no mask is skipped.
+    """
+    dataset, pixels = parse(file)
     attributes = Attributes(dataset)
-    kind = _sop_class(attributes)
-    if "PixelData" not in dataset:
-        if kind and "Image" not in kind:
-            raise InputError(f"a DICOM object that is no image ({kind})")
-        raise InputError("the DICOM file has no pixels: it is truncated, or only a header")
-    modality = None if any_modality else _modality(attributes, kind)
+    sop_class = _sop_class(attributes)
+    modality = None if is_mask else _modality(attributes, sop_class, has_pixels=pixels is not None)
+    facts |= {
+        "patient_id": named_patient(attributes.identifier("PatientID")),
+        "issuer": _issuer(attributes),
+        "study_id": attributes.identifier("StudyInstanceUID") or None,
+        "study_date": _study_date(attributes),
+        "modality": modality,
+        "laterality": anatomy.laterality(attributes),
+        "view": None if modality == "US" else anatomy.view(attributes),
+        "kind": kinds.kind(attributes, sop_class, modality),
+    }
+    if pixels is None:
+        raise InputError("the DICOM file has no whole-number pixels: it is truncated, or only a header")
+    return _image(attributes, pixels, facts)
+
+
+def _image(attributes: Attributes, pixels: PixelData, facts: dict[str, Any]) -> Image:
+    dataset = attributes.dataset
     if lacking := [keyword for keyword in _PIXEL_DESCRIPTION if not attributes.values(keyword)]:
         raise InputError(f"the DICOM file is damaged: it lacks {', '.join(lacking)}")
     rows, columns = int(dataset.Rows), int(dataset.Columns)
     count = int(attributes.number("NumberOfFrames") or 1)
     check_size(rows, columns, count)
-    frames = decode_frames(dataset, count)
+    frames = decode_frames(dataset, pixels, count)
 
     bits = min(dataset.BitsStored, dataset.BitsAllocated)
     lowest = -(2 ** (bits - 1)) if dataset.PixelRepresentation else 0
@@ -60,7 +70,6 @@ def read_dicom(data: bytes, any_modality: bool = False) -> Image:
             highest, frames = white_level(int(only.max())), iter([only])
         greyscale = display.greyscale(attributes, lowest, highest)
 
-    patient = attributes.text("PatientID")
     spacing, spacing_source = geometry.spacing(attributes, rows, columns)
     position, distance = geometry.slices(attributes, count)
     header = Header(
@@ -68,17 +77,13 @@ def read_dicom(data: bytes, any_modality: bool = False) -> Image:
         columns,
         count,
         greyscale,
-        modality=modality,
-        patient_id=None if _PLACEHOLDER.fullmatch(patient) else patient,
-        study_id=attributes.text("StudyInstanceUID") or None,
-        study_date=_study_date(attributes),
-        laterality=anatomy.laterality(attributes),
-        view=None if modality == "US" else anatomy.view(attributes),
         spacing=spacing,
         spacing_source=spacing_source,
-        series_id=attributes.text("SeriesInstanceUID") or None,
+        series_id=attributes.identifier("SeriesInstanceUID") or None,
         slice_position_mm=position,
         slice_distance_mm=distance,
+        device=_device(attributes),
+        **facts,
     )
     return Image(header, frames)
 
@@ -92,19 +97,46 @@ def _sop_class(attributes: Attributes) -> str:
     return sop_class.name if sop_class.type == "SOP Class" else ""
 
 
-def _modality(attributes: Attributes, kind: str) -> Modality | None:
+def _modality(attributes: Attributes, sop_class: str, has_pixels: bool) -> Modality | None:
+    """Raises `Skipped` for what is no breast image. What a truncated header leaves unsaid is no ground for that."""
     stated = attributes.text("Modality").upper()
+    # The one class of images without that word in its name is Enhanced US Volume.
+    if sop_class and "Image" not in sop_class and "US Volume" not in sop_class:
+        raise Skipped(f"a DICOM object that is no image ({sop_class})")
+    if stated in _NO_IMAGES:
+        raise Skipped(f"a DICOM object that is no image ({stated})")
     if stated in ("", "OT", "SC"):  # "other", and converted pictures
-        stated = "MG" if "Mammography" in kind or "Breast" in kind else "US" if "Ultrasound" in kind else ""
-    if stated in ("CR", "DX", "RG"):
-        if not anatomy.is_breast(attributes):
-            raise InputError(f"a radiograph ({stated}) whose header does not say that it is of a breast")
-    elif stated not in ("MG", "US", ""):
+        of_breast = "Mammography" in sop_class or "Breast" in sop_class
+        stated = "MG" if of_breast else "US" if "Ultrasound" in sop_class or "US Volume" in sop_class else ""
+    if stated not in ("MG", "US", "", *_RADIOGRAPHS):
         named = f" ({stated})" if stated in _OTHER_MODALITIES else ""
-        raise InputError(f"an image of another modality{named} than mammography or ultrasound")
-    if attributes.text("PresentationIntentType").upper() == "FOR PROCESSING" or "For Processing" in kind:
-        raise InputError('a raw image "for processing", not meant for display: use its "for presentation" twin')
+        raise Skipped(f"an image of another modality{named} than mammography or ultrasound")
+    if part := anatomy.other_body_part(attributes):
+        raise Skipped(f"not an image of a breast: its header names another body part ({part})")
+    if stated in _RADIOGRAPHS and not anatomy.is_breast(attributes):
+        if not has_pixels:
+            return None
+        raise Skipped(f"a radiograph ({stated}) whose header does not say that it is of a breast")
     return "US" if stated == "US" else "MG" if stated else None
+
+
+def _issuer(attributes: Attributes) -> str | None:
+    qualifiers = attributes.items("IssuerOfPatientIDQualifiersSequence")
+    stated = [
+        attributes.identifier("IssuerOfPatientID"),
+        *(item.identifier("UniversalEntityID") for item in qualifiers),
+    ]
+    return next(filter(None, map(named_patient, stated)), None)
+
+
+def _device(attributes: Attributes) -> str | None:
+    """Such as "HOLOGIC Inc. Selenia Dimensions". It names a subgroup in reports, so it keeps only plain characters."""
+    maker, model = (
+        " ".join(re.findall(r"\w[\w.+/-]*", named_patient(attributes.identifier(keyword)) or ""))
+        for keyword in ("Manufacturer", "ManufacturerModelName")
+    )
+    name = model if model.casefold().startswith(maker.casefold()) else f"{maker} {model}"
+    return name[:_LONGEST_DEVICE].strip() or None
 
 
 def _study_date(attributes: Attributes) -> datetime.date | None:
