@@ -8,12 +8,13 @@ from pathlib import Path
 import pandas as pd
 
 from mammospark.formats import cells
+from mammospark.formats.manifest_columns import Parser, known_word, patient_parser
 from mammospark.formats.sheets import SheetRow, read_sheet
 from mammospark.records import InputError
 
 COLUMNS = ("shape", "margin", "mass_density", "breast_density", "age", "pathology")
 _CBIS_NAMES = {"mass_shape": "shape", "mass_margins": "margin"}
-_PATHOLOGY = {"benign": "benign b benign_without_callback 0", "malignant": "malignant m cancer 1"}
+_SEVERITIES = {"0": "benign", "1": "malignant"}
 
 _UCI_COLUMNS = ("assessment", "age", "shape", "margin", "mass_density", "pathology")
 _UCI_ROW = re.compile(rb"((\d+|\?),){5}[01]")
@@ -35,27 +36,29 @@ def read_descriptor_table(path: Path | str) -> pd.DataFrame:
     rows = _uci_rows(path) or _headed_rows(path)
     has_patients = any("patient_id" in row.cells for row in rows)
     columns = ("patient_id", *COLUMNS) if has_patients else COLUMNS
+    patient = patient_parser(row.cells.get("patient_id", "") for row in rows)
     records = []
     for row in rows:
         try:
-            records.append(_record(row, columns))
+            records.append(_record(row, columns, patient))
         except ValueError as error:
             raise InputError(f"{path.name}, row {row.line}: {error}") from None
     return pd.DataFrame(records, pd.Index([row.line for row in rows], name="line"), list(columns), dtype=object)
 
 
-def _record(row: SheetRow, columns: tuple[str, ...]) -> list[str | None]:
+def _record(row: SheetRow, columns: tuple[str, ...], patient: Parser) -> list[str | None]:
     if row.fault:
         raise ValueError(row.fault)
     given = {_CBIS_NAMES.get(name, name): text for name, text in row.cells.items() if text.lower() not in cells.MISSING}
     if "patient_id" in columns:
-        if "patient_id" not in given:
-            raise ValueError("patient_id is empty, so her masses cannot be kept together: fill it in, in every row")
-        given["patient_id"] = cells.identifier(given["patient_id"])
+        given["patient_id"] = patient(given.get("patient_id", ""))
+        if not given["patient_id"]:
+            raise ValueError(
+                "patient_id is empty or a placeholder, so her masses cannot be kept together: fill it in, in every row"
+            )
     if text := given.get("pathology"):
-        typed = re.sub(r"[\s-]+", "_", text.lower())
-        word = next((word for word, spellings in _PATHOLOGY.items() if typed in spellings.split()), None)
-        if word is None:
+        word = _SEVERITIES.get(text) or known_word("pathology", text)
+        if word not in _SEVERITIES.values():
             raise ValueError(f"the pathology {text!r} is not known: write benign or malignant, or leave it empty")
         given["pathology"] = word
     return [given.get(column) for column in columns]

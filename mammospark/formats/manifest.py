@@ -72,7 +72,7 @@ class Manifest:
     problems: list[RowProblem]
 
 
-_OF_THE_IMAGE = (
+OF_THE_IMAGE = (
     *("patient_id", "issuer", "study_id", "study_date", "split", "modality", "kind", "device", "laterality", "view"),
     *(*SPACINGS, "series_id", "slice_position_mm", "slice_distance_mm"),
 )
@@ -161,7 +161,7 @@ def _keep_opinion_apart(values: dict[str, Any]) -> None:
 def _shared(group: list[dict[str, Any]]) -> dict[str, Any]:
     """What the rows of one image say of it. Where they disagree, there is no telling which is right."""
     shared = {}
-    for column in _OF_THE_IMAGE:
+    for column in OF_THE_IMAGE:
         lines = {values[column]: values["line"] for values in reversed(group) if column in values}
         if len(lines) > 1:
             first, second, *_ = sorted(lines.values())

@@ -6,12 +6,13 @@ import os
 import posixpath
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from mammospark.formats import cells
+from mammospark.formats.header import named_patient
 from mammospark.formats.sheets import Sheet
 
 Parser = Callable[[str], Any]
@@ -73,7 +74,7 @@ def parsers(sheet: Sheet, folder: str) -> dict[str, Parser]:
     by_column: dict[str, Parser] = {
         "image": path,
         "mask": lambda text: text if text.startswith("data:image/") else path(text),
-        "patient_id": cells.identifier,
+        "patient_id": patient_parser(texts("patient_id")),
         **dict.fromkeys(("issuer", "study_id", "lesion_id", "series_id", "sweep"), cells.identifier),
         **dict.fromkeys(BOX, partial(_pixels, marks)),
         **dict.fromkeys(SPACINGS, partial(_distance, 5)),
@@ -102,10 +103,30 @@ def word(column: str, text: str) -> Any:
     >>> word("label_source", "Follow up"), word("kind", "2D"), word("laterality", "Left")
     ('follow-up', '2-D', 'L')
     """
-    # A leading hyphen is a minus sign.
-    if text.startswith("-") or (found := _SPELLINGS[column].get(_GAPS.sub("", text.lower()))) is None:
+    if (found := known_word(column, text)) is None:
         raise ValueError(f"is not known: write {', '.join(map(str, _WORDS[column]))}, or leave it empty")
     return found
+
+
+def known_word(column: str, text: str) -> Any:
+    """As `word`, but None for what is not known."""
+    # A leading hyphen is a minus sign.
+    return None if text.startswith("-") else _SPELLINGS[column].get(_GAPS.sub("", text.lower()))
+
+
+def patient_parser(column: Iterable[str]) -> Callable[[str], str | None]:
+    """Placeholders name nobody. Zero is one of them, except in a column that numbers its patients 0, 1, 2...
+
+    >>> patient_parser(["0", "1"])("0"), patient_parser(["0", "8841207"])("0"), patient_parser([])("Anonymous")
+    ('0', None, None)
+    """
+    numbered = any(re.fullmatch(r"""[="']*0*[1-9]\d{0,2}(?:\.0|")?""", text) for text in column)
+
+    def patient(text: str) -> str | None:
+        identifier = cells.identifier(text)
+        return identifier if numbered and identifier.isdigit() else named_patient(identifier)
+
+    return patient
 
 
 def _local(place: str) -> str:

@@ -271,6 +271,22 @@ def test_an_opinion_never_passes_for_a_pathology(folder, cells, expected):
         assert [(row.pathology, row.label_source, row.opinion) for row in manifest.rows] == [expected]
 
 
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        (["ANONYMOUS", "anonymized", "xxx", "ANON12"], [None, None, None, "ANON12"]),
+        (["0", "1", "2"], ["0", "1", "2"]),
+        (["0.0", "5.0", "Anonymous"], ["0", "5", None]),
+        (["000", "017"], ["000", "017"]),
+        (["0", "0", "8841207"], [None, None, "8841207"]),
+        (["000", "000"], [None, None]),
+    ],
+)
+def test_a_placeholder_is_no_patient_but_the_first_of_a_count_is(folder, given, expected):
+    text = "image,patient_id\n" + "".join(f"{index}.png,{patient}\n" for index, patient in enumerate(given))
+    assert [row.patient_id for row in read(folder, text).rows] == expected
+
+
 def test_a_reader_may_mark_an_image_that_proved_normal(folder):
     manifest = read(folder, "image,mask,pathology,opinion\na,,normal,\na,m,,malignant\n")
     assert [row.pathology for row in manifest.rows] == ["normal", None]

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from mammospark.formats.collections import bus_bra, mias
+from mammospark.formats.collections import bus_bra, cbis_ddsm, coco, mias
 from mammospark.formats.collections.cases import Case, Collection
 from mammospark.formats.manifest import Manifest, manifest_of
 from mammospark.formats.sheets import Sheet, SheetRow
@@ -14,7 +15,7 @@ from mammospark.records import InputError
 
 __all__ = ["read_collection", "tables_in"]
 
-_COLLECTIONS = (mias.COLLECTION, bus_bra.COLLECTION)
+_COLLECTIONS = (mias.COLLECTION, cbis_ddsm.COLLECTION, bus_bra.COLLECTION, coco.COLLECTION)
 
 
 def read_collection(path: Path) -> Manifest | None:
@@ -39,10 +40,15 @@ def tables_in(folder: Path) -> list[Path]:
         path: collection
         for collection in _COLLECTIONS
         for pattern in collection.tables
-        for path in folder.glob(pattern)
+        for path in _matches(folder / pattern)
         if _collection_of(path) is collection
     }
     return sorted(path for path, collection in named.items() if _is_mostly_in(folder, collection, path))
+
+
+def _matches(pattern: Path) -> Iterable[Path]:
+    # Plain names are not looked for by listing, as the folder may be an archive of millions.
+    return pattern.parent.glob(pattern.name) if "*" in pattern.name else [pattern]
 
 
 def _absolute(path: Path) -> Path:
@@ -51,9 +57,9 @@ def _absolute(path: Path) -> Path:
 
 def _collection_of(path: Path) -> Collection | None:
     fitting = [collection for collection in _COLLECTIONS if path.suffix.lower() == collection.suffix]
-    if not fitting or not path.is_file():
-        return None
     try:
+        if not fitting or not path.is_file():
+            return None
         with path.open("rb") as file:
             start = file.read(1 << 16)
     except OSError:

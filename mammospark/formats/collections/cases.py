@@ -32,7 +32,7 @@ class Collection:
     recognises: Callable[[bytes], bool]
     """Whether a file that starts with these bytes is the collection's table."""
     tables: tuple[str, ...]
-    """Where a download has its tables, as glob patterns."""
+    """Where a download has its tables, with `*` only in a file's name."""
     cases: Callable[[Path], Iterable[Case]]
     stretch_masks: bool = False
 

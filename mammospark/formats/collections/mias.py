@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mammospark.formats.collections.cases import Case, Collection, pictures_in
+from mammospark.formats.images import read_image
+from mammospark.records import Failure, InputError, attempt
 
 _SIDE = 1024
 _SPACING_MM = 0.2
@@ -32,6 +34,7 @@ _TISSUES = {"F": "fatty", "G": "fatty-glandular", "D": "dense-glandular"}
 def _cases(table: Path) -> Iterator[Case]:
     folder = table.parent
     images = pictures_in(folder, folder / "all-mias", folder / "images", folder.parent / "images")
+    _check_scale(images)
     lesions: Counter[str] = Counter()
     for line, text in enumerate(table.read_text("utf-8-sig", errors="replace").split("\n"), 1):
         text = " ".join(text.split())
@@ -43,6 +46,18 @@ def _cases(table: Path) -> Iterator[Case]:
             yield Case(line, name, images.get(name), _cells(row, f"{name}-{lesions[name]}"))
         else:
             yield Case(line, name, images.get(name), fault="the row is not like `mdb001 G CIRC B 535 425 197`")
+
+
+def _check_scale(images: dict[str, Path]) -> None:
+    """Copies that were shrunk go round with the same table. One image tells."""
+    films = (path for name, path in sorted(images.items()) if re.fullmatch(r"mdb\d{3}", name))
+    headers = (attempt(lambda film: read_image(film.read_bytes()).header, film) for film in films)
+    header = next((header for header in headers if not isinstance(header, Failure)), None)
+    if header and (header.rows, header.columns) != (_SIDE, _SIDE):
+        raise InputError(
+            f"the images have {header.columns} x {header.rows} pixels, but the places in mini-MIAS's table are for "
+            f"{_SIDE} x {_SIDE}: download the collection at its own size"
+        )
 
 
 def _cells(row: re.Match[str], lesion_id: str) -> dict[str, object]:
@@ -69,6 +84,4 @@ def _cells(row: re.Match[str], lesion_id: str) -> dict[str, object]:
     return cells
 
 
-COLLECTION = Collection(
-    ".txt", lambda start: bool(_START.search(start)), ("[Ii]nfo.txt", "all-mias/[Ii]nfo.txt"), _cases
-)
+COLLECTION = Collection(".txt", lambda start: bool(_START.search(start)), ("Info.txt", "all-mias/Info.txt"), _cases)
