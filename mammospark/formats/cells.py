@@ -13,8 +13,9 @@ MISSING = frozenset(
 )
 """How programs and people write "empty", in lower case."""
 
-_NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d{1,2})?", re.ASCII)
+_NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d{1,2})?", re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+_SPACED_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}(?:\s[0-9]{3})+(?:[.,][0-9]+)?")
 _TIME = r"(?:(?:T|,? +)\d{1,2}:\d\d.*)?"
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)" + _TIME + r"|(\d{4})(\d\d)(\d\d)(?:\.0)?")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})" + _TIME)
@@ -29,6 +30,8 @@ def number(text: str, decimal_marks: Collection[str] = ".,") -> float:
     (0.07, 1.234)
     """
     text = text.lower().replace("\u2212", "-")
+    if _SPACED_THOUSANDS.fullmatch(text):
+        return float("".join(text.split()).replace(",", "."))
     if not _NUMBER.fullmatch(text):
         raise ValueError("is not a number: write it with digits and a decimal point only")
     if (found := _MAYBE_THOUSANDS.fullmatch(text)) and found[1] not in decimal_marks:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import datetime
 import math
-from collections import defaultdict
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -76,6 +77,7 @@ OF_THE_IMAGE = (
     *("patient_id", "issuer", "study_id", "study_date", "split", "modality", "kind", "device", "laterality", "view"),
     *(*SPACINGS, "series_id", "slice_position_mm", "slice_distance_mm"),
 )
+_FACTS = attrgetter(*OF_THE_IMAGE)
 _COLUMNS = {*ManifestRow.__slots__, *BOX} - {"line", "box", "extra", "stretch_mask"}
 
 
@@ -95,22 +97,29 @@ def read_manifest(path: Path, folder: str | None = None) -> Manifest:
 
 
 def manifest_of(sheet: Sheet, folder: str) -> Manifest:
+    """Empties the sheet as it goes, so that a long table is not held twice."""
     parsers = manifest_columns.parsers(sheet, folder)
-    problems = []
-    by_image: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    for row in sheet.rows:
-        values, faults = _values(row, parsers)
+    rows, problems = [], []
+    sheet.rows.reverse()
+    while sheet.rows:
+        values, faults = _values(sheet.rows.pop(), parsers)
         if faults:
-            problems.append(RowProblem(row.line, values.get("image"), "; ".join(faults)))
+            problems.append(RowProblem(values["line"], values.get("image"), "; ".join(faults)))
         else:
-            by_image[values["image"]].append(values)
-    rows = []
+            rows.append(ManifestRow(**values))
+    counts = Counter(row.image for row in rows)
+    by_image: dict[str, list[ManifestRow]] = defaultdict(list)
+    for row in rows:
+        if counts[row.image] > 1:
+            by_image[row.image].append(row)
+    rows = [row for row in rows if row.image not in by_image]
     for image, group in by_image.items():
         try:
-            shared = _shared(group) if len(group) > 1 else {}
-            rows += [ManifestRow(**values | shared) for values in group]
+            lacking = _lacking(group)
+            _check_normal(group)
+            rows += [replace(row, **lacking) for row in group] if lacking else group
         except ValueError as error:
-            problems += [RowProblem(values["line"], image, str(error)) for values in group]
+            problems += [RowProblem(row.line, image, str(error)) for row in group]
     return Manifest(sorted(rows, key=lambda row: row.line), sorted(problems, key=lambda problem: problem.line))
 
 
@@ -136,6 +145,7 @@ def _values(row: SheetRow, parsers: dict[str, Parser]) -> tuple[dict[str, Any], 
         return values, ["the image cell is empty: name the file in each of its rows"]
     try:
         values["box"] = _box([values.pop(side, None) for side in BOX])
+        _split_view(values)
         _keep_opinion_apart(values)
     except ValueError as error:
         faults.append(str(error))
@@ -158,23 +168,32 @@ def _keep_opinion_apart(values: dict[str, Any]) -> None:
             raise ValueError("the opinion is normal, but the row has a box or a mask: write benign or rejected")
 
 
-def _shared(group: list[dict[str, Any]]) -> dict[str, Any]:
-    """What the rows of one image say of it. Where they disagree, there is no telling which is right."""
-    shared = {}
-    for column in OF_THE_IMAGE:
-        lines = {values[column]: values["line"] for values in reversed(group) if column in values}
+def _split_view(values: dict[str, Any]) -> None:
+    side, values["view"] = values.get("view", (None, None))
+    if side and values.setdefault("laterality", side) != side:
+        raise ValueError(f"the view says {side} and the laterality {values['laterality']}: make them agree")
+
+
+def _lacking(group: list[ManifestRow]) -> dict[str, Any]:
+    """What only some rows of one image say of it. Where they disagree, there is no telling which is right."""
+    lacking = {}
+    for column, said in zip(OF_THE_IMAGE, zip(*map(_FACTS, group), strict=True), strict=True):
+        if len(set(said)) == 1:
+            continue
+        lines = {value: row.line for value, row in zip(said[::-1], group[::-1], strict=True) if value is not None}
         if len(lines) > 1:
             first, second, *_ = sorted(lines.values())
             raise ValueError(f"rows {first} and {second} name the same image but disagree on {column}: make them agree")
-        if lines:
-            shared[column] = next(iter(lines))
-    normal = {values.get("frame") or 0: values["line"] for values in group if values.get("pathology") == "normal"}
-    for values in group:
-        line = normal.get(values.get("frame") or 0)
-        marked = _is_mark(values) and values.get("label_source") != "reader"  # a reader may differ from the truth
-        if line and (marked or values.get("pathology") in ("benign", "malignant")):
-            raise ValueError(f"row {line} calls the image normal, but row {values['line']} has a lesion in it")
-    return shared
+        lacking[column] = next(iter(lines))
+    return lacking
+
+
+def _check_normal(group: list[ManifestRow]) -> None:
+    normal = {row.frame or 0: row.line for row in group if row.pathology == "normal"}
+    for row in group:
+        marked = (row.box or row.mask) and row.label_source != "reader"  # a reader may differ from the truth
+        if (line := normal.get(row.frame or 0)) and (marked or row.pathology in ("benign", "malignant")):
+            raise ValueError(f"row {line} calls the image normal, but row {row.line} has a lesion in it")
 
 
 def _is_mark(values: dict[str, Any]) -> bool:

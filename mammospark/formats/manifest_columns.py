@@ -66,7 +66,8 @@ def parsers(sheet: Sheet, folder: str) -> dict[str, Parser]:
     """Some cells can only be read in the light of their column, so these are for this sheet alone."""
 
     def texts(*columns: str) -> set[str]:
-        return {row.cells.get(name, "") for name in columns if name in sheet.columns for row in sheet.rows}
+        given = [name for name in columns if name in sheet.columns]
+        return {row.cells.get(name, "") for row in sheet.rows for name in given}
 
     # Semicolons come from the countries where 1.234 is a thousand and more.
     marks = cells.decimal_marks(texts(*BOX, *SPACINGS)) | (set() if sheet.separator == ";" else {"."})
@@ -85,7 +86,7 @@ def parsers(sheet: Sheet, folder: str) -> dict[str, Parser]:
         "study_date": partial(cells.date, order=cells.date_order(texts("study_date"))),
         "frame": _frame,
         "device": lambda text: " ".join(text.split()),
-        "view": lambda text: _VIEWS.get(re.sub(r"\W", "", text.upper()), text.upper()),
+        "view": _view,
         "assessment": lambda text: re.sub(r"^bi-?rads|\s|[.,]0+$", "", text.lower()) or None,
     }
 
@@ -152,9 +153,21 @@ def _path(folder: str, text: str) -> str:
     return os.path.normpath(os.path.join(folder, text))  # noqa: PTH118 (pathlib takes five times as long)
 
 
+def _view(text: str) -> tuple[str | None, str]:
+    """The side, where it is written with the view, and the view.
+
+    >>> _view("L-MLO"), _view("Cranio-caudal"), _view("LM")
+    (('L', 'MLO'), (None, 'CC'), (None, 'LM'))
+    """
+    letters = re.sub(r"[\W_]", "", text.upper())
+    if sided := re.fullmatch(r"(L|R|LEFT|RIGHT)(CC|MLO|ML|LM|XCC[LM]?)", letters):
+        return sided[1][0], sided[2]
+    return None, _VIEWS.get(letters, text.upper().removesuffix("."))
+
+
 def _descriptor(text: str) -> str:
     """Lower case; hyphens join several descriptors, so the one in "ill-defined" is not kept."""
-    return re.sub(r"\s+", "_", re.sub(r"\s*-\s*", "-", text.lower())).replace("ill-defined", "ill_defined")
+    return "-".join("_".join(part.split()) for part in text.lower().split("-")).replace("ill-defined", "ill_defined")
 
 
 def _pixels(decimal_marks: set[str], text: str) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import csv
 import datetime
 import io
@@ -11,9 +12,10 @@ import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import islice
+from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +32,7 @@ _Record = tuple[int, list[str] | None]
 """A line number and its cells; None where a quotation mark makes the line unreadable."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class SheetRow:
     line: int
     """From 1, as an editor or a spreadsheet shows it. In Parquet the first row of values is 1."""
@@ -77,15 +79,16 @@ def read_sheet(path: Path, required: Collection[str], known: Collection[str] = (
         fitting = [table for table in tables if header(table)[1]]
         if len(fitting) > 1:
             raise InputError(f"{path.name} has {len(fitting)} worksheets that could be meant: keep one to a file")
-        records = next(iter(fitting or tables), [])
+        records = iter(next(iter(fitting or tables), []))
     else:
         lines = _lines(data, path.name)
         separator = max(",;\t|", key=lambda mark: len(header(_text_records(lines, mark))[1]))
-        records = list(_text_records(lines, separator))
+        records = _text_records(lines, separator)
 
-    start, columns = header(records)
+    top = list(islice(records, _HEADER_WITHIN))
+    start, columns = header(top)
     if not columns:
-        widest = max((names(cells) for _, cells in records[:_HEADER_WITHIN]), key=len, default=[])
+        widest = max((names(cells) for _, cells in top), key=len, default=[])
         if not any(widest):
             raise InputError(f"{path.name} is empty")
         wanted = ", ".join(f"`{name}`" for name in required)
@@ -94,7 +97,7 @@ def read_sheet(path: Path, required: Collection[str], known: Collection[str] = (
         )
     if twice := [name for name, count in Counter(columns).items() if name and count > 1]:
         raise InputError(f"{path.name} has more than one column called `{twice[0]}`: rename or remove the others")
-    body = [record for record in records if record[0] >= start]
+    body = chain((record for record in top if record[0] >= start), records)
     return Sheet([name for name in columns if name], _rows(body, columns, separator is not None), separator)
 
 
@@ -107,47 +110,50 @@ def column_name(title: str) -> str:
     return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", title)).strip("_").lower()
 
 
-def _rows(records: list[_Record], columns: list[str], is_text: bool) -> list[SheetRow]:
-    titles = [cell.strip(_BLANK) for cell in records[0][1] or []]
-    # Some programs end every row with a separator. An odd long row, though, has had its cells shifted.
-    widths = Counter(len(cells) for _, cells in records[1:] if cells and any(cells))
-    width = max(len(columns), max(widths, key=lambda width: (widths[width], -width), default=0))
-    rows = []
-    for line, raw in records[1:]:
+def _rows(records: Iterator[_Record], columns: list[str], is_text: bool) -> list[SheetRow]:
+    titles = [cell.strip(_BLANK) for cell in next(records)[1] or []]
+    stripped = lru_cache(50_000)(lambda cell: cell.strip(_BLANK))  # so that equal cells are one object in memory
+    rows, widths, long = [], Counter[int](), []
+    for line, raw in records:
         if raw is None:
             rows.append(SheetRow(line, {}, "a quotation mark is not closed, or text follows it in its cell"))
             continue
-        cells = [cell.strip(_BLANK) for cell in raw]
+        cells = list(map(stripped, raw))
         if not any(cells) or cells == titles:
             continue
-        fault = None
-        if is_text and (len(cells) > width or any(cells[len(columns) :])):
+        widths[len(cells)] += 1
+        if is_text and len(cells) > len(columns):
+            long.append((len(rows), len(cells), any(cells[len(columns) :])))
+        rows.append(SheetRow(line, {name: cell for name, cell in zip(columns, cells, strict=False) if name and cell}))
+    # Some programs end every row with a separator. An odd long row, though, has had its cells shifted.
+    usual = max(widths, key=lambda width: (widths[width], -width), default=0)
+    for index, width, spills in long:
+        if spills or width > usual:
             fault = (
-                f"the row has {len(cells)} cells and the header {len(columns)}: "
+                f"the row has {width} cells and the header {len(columns)}: "
                 "put quotation marks round a value that holds the separator, such as a decimal comma"
             )
-        rows.append(
-            SheetRow(line, {name: cell for name, cell in zip(columns, cells, strict=False) if name and cell}, fault)
-        )
+            rows[index] = replace(rows[index], fault=fault)
     return rows
 
 
 def _lines(data: bytes, name: str) -> list[str]:
     try:
         if b"\0" not in data:
-            return io.StringIO(data.decode("utf-8-sig"), newline="").readlines()
+            return [line.decode() for line in data.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)]
         at = data.index(b"\0")
     except UnicodeDecodeError as error:
-        at = error.start
+        at = data.index(error.object)
     line = data.count(b"\n", 0, at) + 1
     raise InputError(f'{name} is not UTF-8 text (see line {line}): save it as "CSV UTF-8" or as an Excel workbook')
 
 
 def _text_records(lines: list[str], separator: str) -> Iterator[_Record]:
-    done = 0
+    done = swallowed = 0
     while done < len(lines):
         start = done
-        rest = map(lines.__getitem__, range(start, len(lines)))
+        # A mark opened among swallowed lines would run on to the same bad end, so each of them is read by itself.
+        rest = map(lines.__getitem__, range(start, start + 1 if start + 1 < swallowed else len(lines)))
         reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
         try:
             for cells in reader:
@@ -155,7 +161,7 @@ def _text_records(lines: list[str], separator: str) -> Iterator[_Record]:
                 done = start + reader.line_num
         except csv.Error:
             # An open quotation mark swallows the lines after it, so start again from the next one.
-            done += 1
+            done, swallowed = done + 1, max(swallowed, start + reader.line_num)
             yield done, None
 
 

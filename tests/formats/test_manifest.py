@@ -69,6 +69,7 @@ SAVED = {
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace("0.", "0,"),
     "quoted decimal commas": CLEAN.replace("0.07", '"0,07"'),
     "pasted": CLEAN.replace("Unit ", "Unit\u00a0").replace("1200", "\uff11200\u200b"),
+    "spaced thousands": CLEAN.replace("1200", "1\u202f200"),
     "tabs": CLEAN.replace(",", "\t"),
     "Windows": "\ufeff" + CLEAN.replace("\n", "\r\n").replace("/", "\\"),
     "old Mac": CLEAN.replace("\n", "\r"),
@@ -285,6 +286,25 @@ def test_an_opinion_never_passes_for_a_pathology(folder, cells, expected):
 def test_a_placeholder_is_no_patient_but_the_first_of_a_count_is(folder, given, expected):
     text = "image,patient_id\n" + "".join(f"{index}.png,{patient}\n" for index, patient in enumerate(given))
     assert [row.patient_id for row in read(folder, text).rows] == expected
+
+
+def test_a_side_written_with_the_view_is_the_laterality(folder):
+    manifest = read(folder, "image,view,laterality\na,LCC,\nb,R-MLO,R\nc,LM,R\nd,cc.,\ne,LCC,R\n")
+    assert [(row.laterality, row.view) for row in manifest.rows] == [
+        ("L", "CC"),
+        ("R", "MLO"),
+        ("R", "LM"),
+        (None, "CC"),
+    ]
+    assert "the view says L and the laterality R" in manifest.problems[0].reason
+
+
+def test_open_quotation_marks_do_not_make_each_line_read_all_the_rest(folder, monkeypatch):
+    taken, reader = [], csv.reader
+    monkeypatch.setattr(csv, "reader", lambda lines, **how: reader((taken.append(0) or n for n in lines), **how))
+    manifest = read(folder, "image,note\n" + 'a","b\nc,d\n' * 500)
+    assert (len(manifest.rows), len(manifest.problems)) == (500, 500)
+    assert len(taken) < 5 * 1000
 
 
 def test_a_reader_may_mark_an_image_that_proved_normal(folder):

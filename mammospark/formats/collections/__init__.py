@@ -75,11 +75,15 @@ def _is_mostly_in(folder: Path, collection: Collection, table: Path) -> bool:
     return 2 * sum(image is not None and image.is_relative_to(folder) for image in images.values()) > len(images)
 
 
+def _text(value: object) -> str:
+    return str(value).encode(errors="replace").decode().strip()  # JSON can hold half a character, and no table can
+
+
 def _row(case: Case) -> SheetRow:
     if case.image is None:
         # Part of a collection is a sound download, so this is a fault of the row, which fails no job.
-        return SheetRow(case.line, {}, case.fault or f"the image {case.name} is not in this download")
-    cells = {column: str(value) for column, value in case.cells.items() if value not in (None, "")}
+        return SheetRow(case.line, {}, _text(case.fault or f"the image {case.name[:200]} is not in this download"))
+    cells = {column: _text(value) for column, value in case.cells.items() if value not in (None, "")}
     cells["image"] = str(case.image)
     try:
         if not case.fault and (mask := case.mask()):
