@@ -7,90 +7,34 @@ import imagecodecs
 import numpy as np
 import pydicom
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image as Picture
-from pydicom import Dataset, uid
-from pydicom.encaps import encapsulate
+from pydicom import uid
 from pydicom.pixels import apply_modality_lut, apply_windowing, convert_color_space
 
+from mammospark.analysis.model import Model
+from mammospark.analysis.recipe import load_recipe
 from mammospark.formats.images import read_image, read_mask
-from mammospark.formats.phantom_archive import phantom_dataset
 from mammospark.imaging.phantoms import mammogram
-from mammospark.records import InputError, Spacing
-
-PHANTOM = mammogram(0, malignant=True, shape=(96, 80))
-PIXELS = PHANTOM.pixels
-BYTES = (PIXELS >> 4).astype(np.uint8)
-RGB = np.dstack([BYTES, 255 - BYTES, BYTES // 2])
-
-
-def item(dataset=None, **attributes):
-    dataset = Dataset() if dataset is None else dataset
-    for keyword, value in attributes.items():
-        if value is None:
-            dataset.pop(keyword, None)
-        else:
-            setattr(dataset, keyword, value)
-    return dataset
-
-
-def dicom(pixels=PIXELS, photometric="MONOCHROME2", bits=12, **attributes):
-    dataset = item(phantom_dataset(PHANTOM, "MG"), WindowCenter=None, WindowWidth=None)
-    dataset.set_pixel_data(pixels, photometric, bits)
-    return item(dataset, **attributes)
-
-
-def saved(dataset):
-    file = io.BytesIO()
-    pydicom.dcmwrite(file, dataset, enforce_file_format=True)
-    return file.getvalue()
-
-
-def header(**attributes):
-    return read_image(saved(dicom(**attributes))).header
-
-
-def displayed(dataset):
-    image = read_image(saved(dataset))
-    return image.header.greyscale(next(image.frames))
-
-
-def with_streams(dataset, syntax, streams):
-    dataset.file_meta.TransferSyntaxUID = syntax
-    dataset.PixelData = encapsulate([bytes(stream) for stream in streams])
-    dataset["PixelData"].VR = "OB"
-    return dataset
-
-
-ENCODERS = {
-    uid.JPEGLosslessSV1: lambda frame, bits: imagecodecs.jpeg8_encode(frame, lossless=True, bitspersample=bits),
-    uid.JPEGLossless: lambda frame, bits: imagecodecs.jpeg8_encode(
-        frame, lossless=True, predictor=6, bitspersample=bits
-    ),
-    uid.JPEGLSLossless: lambda frame, bits: imagecodecs.jpegls_encode(frame),
-    uid.JPEG2000Lossless: lambda frame, bits: imagecodecs.jpeg2k_encode(frame, codecformat="j2k", bitspersample=bits),
-    uid.HTJ2KLossless: lambda frame, bits: imagecodecs.htj2k_encode(frame, reversible=True),
-}
-NATIVE = [uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.DeflatedExplicitVRLittleEndian]
-LOSSLESS = [*NATIVE, uid.ExplicitVRBigEndian, uid.RLELossless, *ENCODERS]
-every_syntax = pytest.mark.parametrize("syntax", LOSSLESS, ids=lambda syntax: syntax.keyword)
-
-
-def encoded(frames, syntax, photometric="MONOCHROME2", bits=12):
-    stack = np.stack(frames) if len(frames) > 1 else frames[0]
-    dataset = dicom(stack, photometric, bits)
-    if syntax in ENCODERS:
-        if stack.dtype.kind == "i" and syntax not in (uid.JPEG2000Lossless, uid.HTJ2KLossless):
-            frames = [frame.astype(np.uint16) & (2**bits - 1) for frame in frames]  # these codecs know no sign
-        with_streams(dataset, syntax, [ENCODERS[syntax](frame, bits) for frame in frames])
-    elif syntax == uid.RLELossless:
-        dataset.compress(syntax, encoding_plugin="pydicom")
-    else:
-        dataset.file_meta.TransferSyntaxUID = syntax
-        if syntax == uid.ExplicitVRBigEndian:
-            dataset.PixelData = stack.byteswap().tobytes()
-    return saved(dataset)
+from mammospark.records import KINDS, Box, Damaged, Frame, InputError, Mark, Skipped, Spacing
+from tests.formats.dicom_files import (
+    BYTES,
+    ENCODERS,
+    LOSSLESS,
+    PHANTOM,
+    PIXELS,
+    RGB,
+    dicom,
+    displayed,
+    encoded,
+    every_syntax,
+    header,
+    item,
+    saved,
+    table,
+    with_streams,
+)
 
 
 @every_syntax
@@ -166,13 +110,6 @@ def test_a_file_without_preamble_or_file_header_is_read():
         np.testing.assert_array_equal(next(read_image(data).frames), PIXELS)
 
 
-def table(entries, first=0, bits=12, vr="OW"):
-    lut = Dataset()
-    lut.add_new("LUTDescriptor", "US", [len(entries) % 2**16, first, bits])
-    lut.add_new("LUTData", vr, np.asarray(entries, "<u2").tobytes() if vr == "OW" else list(map(int, entries)))
-    return [lut]
-
-
 @pytest.mark.parametrize(
     "way",
     [
@@ -190,6 +127,10 @@ def table(entries, first=0, bits=12, vr="OW"):
             "WindowWidth": 4096,
         },
         {"bits": 16},
+        {"bits": 16, "pixels": np.stack([PIXELS, PIXELS // 32])},
+        {"bits": 16, "pixels": PIXELS.astype(np.int16) - 2000},
+        {"bits": 16, "pixels": np.where(PIXELS, PIXELS, 65535), "PixelPaddingValue": 65535},
+        {"PixelData": (PIXELS << 4).tobytes(), "HighBit": 15},
         {"PixelData": (PIXELS | 0x8000).tobytes()},
         {"WindowCenter": 0, "WindowWidth": 0},
         {"pixels": PIXELS + 100, "bits": 14, "VOILUTSequence": table(np.arange(4096), first=100)},
@@ -308,6 +249,105 @@ def test_tomosynthesis_keeps_its_facts_in_functional_groups():
     assert (read.slice_position_mm, read.slice_distance_mm, read.greyscale.stored) == (4, 0.5, (0, 1023))
 
 
+def test_a_volume_takes_the_window_and_spacing_of_its_middle_slice():
+    def volume(slopes):
+        each = [
+            item(
+                PixelMeasuresSequence=[item(PixelSpacing=[mm, mm])],
+                FrameVOILUTSequence=[item(WindowCenter=width / 2, WindowWidth=width)],
+                PixelValueTransformationSequence=[item(RescaleSlope=slope, RescaleIntercept=0)],
+            )
+            for mm, width, slope in zip((0.11, 0.1, 0.09), (16, 1024, 16), slopes, strict=True)
+        ]
+        return header(pixels=np.stack([PIXELS] * 3), ImagerPixelSpacing=None, PerFrameFunctionalGroupsSequence=each)
+
+    read = volume((1, 1, 1))
+    assert (read.spacing, read.greyscale.stored) == (Spacing(0.1, 0.1), (0, 1023))
+    with pytest.raises(Damaged, match="rescaled differently"):
+        volume((1, 1, 2))
+
+
+def test_the_issuer_and_the_device_are_read():
+    universal = {"IssuerOfPatientIDQualifiersSequence": [item(UniversalEntityID="2.25.4")]}
+    assert [header(IssuerOfPatientID=text, **universal).issuer for text in ("North", "", "UNKNOWN")] == [
+        *("North", "2.25.4", "2.25.4")
+    ]
+    for maker, model, device in [
+        ("HOLOGIC, Inc.", " Selenia  Dimensions", "HOLOGIC Inc. Selenia Dimensions"),
+        ("Giotto", "GIOTTO <Class>", "GIOTTO Class"),
+        ("anonymized", None, None),
+    ]:
+        read = header(Manufacturer=maker, ManufacturerModelName=model)
+        assert (read.device, read.issuer) == (device, None)
+
+
+def modified(code):
+    return {"ViewCodeSequence": [item(CodeValue="399162004", ViewModifierCodeSequence=[item(CodeValue=code)])]}
+
+
+UNCODED = {"AnatomicRegionSequence": None, "ViewCodeSequence": None}
+ULTRASOUND = {"Modality": "US", "SOPClassUID": uid.UltrasoundImageStorage, "BodyPartExamined": None, **UNCODED}
+CAPTURE = {"SOPClassUID": uid.SecondaryCaptureImageStorage, "PresentationIntentType": None}
+VOLUME = {"SOPClassUID": uid.BreastTomosynthesisImageStorage}
+KINDS_SHOWN = {
+    None: [CAPTURE | {"Modality": "OT"}],
+    "2-D": [
+        {},
+        {
+            "ImageType": "ORIGINAL\\PRIMARY\\TOMO_2D",
+            "ProtocolName": "L CC Tomosynthesis C-View",
+            "StudyDescription": "SPOT",
+        },
+        {"SeriesDescription": "LCC VIEW", "PaddleDescription": "24X29", "ContrastBolusAgent": "NONE"},
+        {"EstimatedRadiographicMagnificationFactor": 1.2, **modified("399209000")},  # implant displaced
+        CAPTURE | {"ConversionType": "DF"},
+        CAPTURE | {"ConversionType": "WSD", "SeriesDescription": "full mammogram images"},
+        CAPTURE | {"Modality": "US", "ImageType": "DERIVED\\SECONDARY\\SCREEN SAVE", "BurnedInAnnotation": "YES"},
+        ULTRASOUND | {"pixels": np.stack([PIXELS] * 12)},
+    ],
+    "synthetic 2-D": [
+        VOLUME | {"ImageType": "DERIVED\\PRIMARY\\TOMOSYNTHESIS\\GENERATED_2D"},
+        *({"SeriesDescription": name} for name in ("L CC C-View", "V-Preview", "R MLO INSIGHT 2D")),
+    ],
+    "tomosynthesis": [
+        VOLUME,
+        {"ImageType": "ORIGINAL\\PRIMARY\\TOMO_PROJ"},
+        {"SOPClassUID": uid.CTImageStorage, "ImageType": "DERIVED\\PRIMARY\\TOMO"},
+        CAPTURE | {"SeriesDescription": "L CC Tomosynthesis Reconstruction"},
+        {"pixels": np.stack([PIXELS] * 12)},
+    ],
+    "for processing": [
+        {"PresentationIntentType": "FOR PROCESSING", **modified("399055006")},
+        {"SOPClassUID": uid.DigitalMammographyXRayImageStorageForProcessing},
+        {"SOPClassUID": uid.BreastProjectionXRayImageStorageForProcessing},
+    ],
+    "contrast": [
+        {"ImageType": "ORIGINAL\\PRIMARY\\\\LOW_ENERGY"},
+        {"ImageType": "DERIVED\\PRIMARY\\\\RECOMBINED"},
+        {"ContrastBolusAgent": "Iodine"},
+        {
+            "SharedFunctionalGroupsSequence": [
+                item(XRay3DFrameTypeSequence=[item(FrameType="DERIVED\\PRIMARY\\TOMOSYNTHESIS\\SUBTRACTION")])
+            ]
+        },
+    ],
+    "spot": [modified("R-102D7"), {"PaddleDescription": "10CM SPOT"}, {"ImageType": "ORIGINAL\\PRIMARY\\STEREO_PLUS"}],
+    "magnified": [modified("399163009"), {"EstimatedRadiographicMagnificationFactor": 1.5, **modified("399055006")}],
+    "specimen": [{"ViewCodeSequence": [item(CodeValue="G-8310")], "EstimatedRadiographicMagnificationFactor": 1.8}],
+    "screen capture": [
+        CAPTURE | {"ImageType": "DERIVED\\SECONDARY\\SCREEN SAVE"},
+        CAPTURE | {"pixels": RGB, "photometric": "RGB", "bits": 8, "BurnedInAnnotation": "YES"},
+        CAPTURE | {"Modality": "US", "SeriesDescription": "Report page"},
+        CAPTURE | {"ConversionType": "SD"},
+    ],
+}
+
+
+@pytest.mark.parametrize("kind", [None, *KINDS])
+def test_the_kind_is_told_from_the_header(kind):
+    assert [header(**attributes).kind for attributes in KINDS_SHOWN[kind]] == [kind] * len(KINDS_SHOWN[kind])
+
+
 def test_a_placeholder_is_no_patient():
     assert {header(PatientID=text).patient_id for text in ("", "ANONYMOUS", "000", "N/A", "XXXX", "---")} == {None}
     assert [header(PatientID=text).patient_id for text in ("007", "ANON12")] == ["007", "ANON12"]
@@ -319,26 +359,49 @@ def test_a_radiograph_of_a_breast_is_a_mammogram():
     assert header(Modality="OT", SOPClassUID=uid.SecondaryCaptureImageStorage).modality is None
 
 
-CHEST = {"BodyPartExamined": "CHEST", "AnatomicRegionSequence": None, "ViewCodeSequence": None}
+@pytest.mark.parametrize(
+    ("attributes", "cause"),
+    [
+        ({"Modality": "MR"}, r"another modality \(MR\)"),
+        ({"Modality": "DX", "BodyPartExamined": None, **UNCODED}, "of a breast"),
+        ({"Modality": "DX", "BodyPartExamined": "CHEST", **UNCODED}, r"body part \(chest\)"),
+        ({"BodyPartExamined": "HAND"}, r"body part \(hand\)"),
+        (ULTRASOUND | {"BodyPartExamined": "ABDOMENPELVIS"}, r"body part \(abdomen\)"),
+        (ULTRASOUND | {"AnatomicRegionSequence": [item(CodeMeaning="Thyroid gland")]}, r"body part \(thyroid\)"),
+        ({"SOPClassUID": uid.MammographyCADSRStorage, "PixelData": None}, "no image.*CAD SR"),
+        ({"SOPClassUID": uid.GrayscaleSoftcopyPresentationStateStorage, "PixelData": None}, "no image.*Presentation"),
+        ({"SOPClassUID": uid.MediaStorageDirectoryStorage, "PixelData": None}, "DICOMDIR"),
+        ({"SOPClassUID": uid.EncapsulatedPDFStorage, "PixelData": None}, "no image.*PDF"),
+        ({"SOPClassUID": "2.25.9", "Modality": "SR", "PixelData": None}, "no image"),
+    ],
+)
+def test_a_sound_file_that_is_no_breast_image_is_skipped(attributes, cause):
+    with pytest.raises(Skipped, match=cause):
+        header(**attributes)
+
+
+def test_a_body_part_that_may_be_the_breast_is_no_reason_to_skip():
+    for part in ("", "MAMMA", "SEIN", "AXILLA", "SMALL PARTS", "UNKNOWN", "CHEST BREAST", "EARLY"):
+        assert header(**ULTRASOUND | {"BodyPartExamined": part}).modality == "US"
+    assert header(BodyPartExamined="CHEST").modality == "MG"  # its codes say breast
 
 
 @pytest.mark.parametrize(
     ("attributes", "cause"),
     [
-        ({"Modality": "MR"}, r"another modality \(MR\)"),
-        ({"Modality": "DX", **CHEST}, "of a breast"),
-        ({"SOPClassUID": uid.MammographyCADSRStorage, "PixelData": None}, "no image.*CAD SR"),
-        ({"SOPClassUID": uid.GrayscaleSoftcopyPresentationStateStorage, "PixelData": None}, "no image.*Presentation"),
-        ({"SOPClassUID": uid.MediaStorageDirectoryStorage, "PixelData": None}, "DICOMDIR"),
         ({"Rows": 65535, "Columns": 65535}, "limit"),
         ({"NumberOfFrames": 10**6}, "limit"),
         ({"Rows": None}, "Rows"),
         ({"BitsAllocated": 32}, "BitsAllocated"),
+        ({"PixelData": None}, "truncated"),
+        ({"Rows": 97, "DataSetTrailingPadding": bytes(1000)}, "size"),
+        ({"PixelData": PIXELS.tobytes() * 2}, "size"),
     ],
 )
-def test_what_cannot_be_analysed_is_refused_before_decoding(attributes, cause):
-    with pytest.raises(InputError, match=cause):
+def test_unusable_pixels_are_refused_before_decoding_and_the_view_is_named(attributes, cause):
+    with pytest.raises(Damaged, match=cause) as refusal:
         header(**attributes)
+    assert (refusal.value.facts["patient_id"], refusal.value.facts["view"]) == ("phantom", "CC")
 
 
 def test_video_is_refused_by_name():
@@ -408,29 +471,34 @@ def test_header_text_reaches_no_message_log_or_warning(caplog, recwarn):
         assert "secret" not in (said + caplog.text + str([str(warning) for warning in recwarn])).lower()
 
 
-FUZZED = [encoded([PIXELS], syntax) for syntax in (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)]
-FUZZED.append(
-    saved(dicom(VOILUTSequence=table([0, 9, 4095]), PixelPaddingValue=7, SequenceOfUltrasoundRegions=[region()]))
-)
+def test_one_phantom_gives_the_same_findings_in_every_lossless_encoding():
+    phantom = mammogram(3, malignant=True, shape=(256, 208))
+    pixels, air = phantom.pixels, phantom.pixels == 0
+    about = {"ImagerPixelSpacing": [phantom.spacing.row_mm] * 2}
+    window = about | {"WindowCenter": 2048, "WindowWidth": 4096}
+    files = [encoded([pixels], syntax, **window) for syntax in LOSSLESS]
+    files += [encoded([4095 - pixels], syntax, "MONOCHROME1", **about) for syntax in LOSSLESS[::4]]
+    files += [encoded([pixels.astype(np.int16) - 2048], syntax, **about) for syntax in LOSSLESS[1::4]]
+    files += [
+        saved(dicom(np.where(air, 65535, pixels), bits=16, PixelPaddingValue=65535, **window)),
+        saved(dicom(pixels * 4 + 8, bits=16, RescaleSlope=0.25, RescaleIntercept=-2, **window)),
+        saved(dicom(pixels + 100, bits=14, VOILUTSequence=table(np.arange(4096), first=100), **about)),
+        saved(dicom(4095 - pixels, ModalityLUTSequence=table(np.arange(4096)[::-1]), **about)),
+    ]
 
+    def marked(data):
+        image = read_image(data)
+        frame = Frame(next(image.frames), image.header.greyscale, image.header.modality, image.header.spacing, "L")
+        return frame, [Mark(Box.around(phantom.mask))]
 
-@settings(max_examples=300)
-@given(
-    st.sampled_from(FUZZED), st.lists(st.tuples(st.integers(132, 1400), st.integers(0, 255)), min_size=1, max_size=4)
-)
-def test_a_damaged_header_gives_a_sound_image_or_a_message(original, changes):
-    data = bytearray(original)
-    for place, value in changes:
-        data[place] = value
-    try:
-        image = read_image(bytes(data))
-        frames = list(image.frames)
-    except InputError:
-        return
-    grey = image.header.greyscale(frames[0])
-    assert grey.shape == (image.header.rows, image.header.columns)
-    assert ((grey >= 0) & (grey <= 1)).all()
-    assert image.header.greyscale.span > 0
+    first, *others = Model.untrained(load_recipe("standard")).analyse(map(marked, files))
+    assert air.any() and len(first.marked[0].features) > 20
+    for other in others:
+        assert other.screening.flags == first.screening.flags
+        assert other.screening.dense_percent == pytest.approx(first.screening.dense_percent)
+        for found, expected in zip([*other.marked, *other.detected], [*first.marked, *first.detected], strict=True):
+            np.testing.assert_array_equal(found.outline, expected.outline)
+            assert found.features == pytest.approx(expected.features, nan_ok=True)
 
 
 def test_the_sample_files_decode_with_the_right_spacing_or_none(real_data):

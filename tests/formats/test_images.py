@@ -15,7 +15,7 @@ from PIL import Image as Picture
 from mammospark.formats.images import read_image, read_mask
 from mammospark.formats.manifest import read_manifest
 from mammospark.imaging.phantoms import mammogram
-from mammospark.records import Box, InputError
+from mammospark.records import Box, InputError, Skipped
 
 PHANTOM = mammogram(0, malignant=True, shape=(96, 83))
 DEEP, MASK = PHANTOM.pixels, PHANTOM.mask
@@ -160,18 +160,22 @@ def test_what_is_no_image_is_told_apart():
     openpyxl.Workbook().save(workbook)
     with zipfile.ZipFile(archive, "w") as members:
         members.writestr("a.png", FILES["PNG"])
-    for data, cause in [
-        (b"", "empty"),
-        (b"BMI,Image,pathology\n22,a.png,benign\n", "manifest"),
-        (workbook.getvalue(), "manifest"),
-        (archive.getvalue(), "zip"),
-        (b"Please credit these images.\n", "format that is read"),
-        (pillow(RGB, "GIF"), "format that is read"),
-        (pillow(Picture.new("CMYK", (8, 8)), "JPEG"), "CMYK"),
-        (tiff(np.full((4, 4), np.nan)), "NaN"),
+    for data, cause, skipped in [
+        (b"", "empty", False),
+        (bytes(100), "truncated", False),
+        (FILES["PNG"][:3], "truncated", False),
+        (b"BMI,Image,pathology\n22,a.png,benign\n", "manifest", True),
+        (workbook.getvalue(), "manifest", True),
+        (archive.getvalue(), "zip", False),
+        (b"Please credit these images.\n", "format that is read", True),
+        (b"%PDF-1.7\n", "format that is read", True),
+        (pillow(RGB, "GIF"), "format that is read", False),
+        (pillow(Picture.new("CMYK", (8, 8)), "JPEG"), "CMYK", False),
+        (tiff(np.full((4, 4), np.nan)), "NaN", False),
     ]:
-        with pytest.raises(InputError, match=cause):
+        with pytest.raises(InputError, match=cause) as refusal:
             read_image(data)
+        assert isinstance(refusal.value, Skipped) == skipped
 
 
 def painted(inside, outside):

@@ -2,25 +2,41 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mammospark.formats.dicom.attributes import Attributes
+from mammospark.formats.header import white_level
 from mammospark.records import Greyscale
 
 _Values = NDArray[np.float64]
 _KNOTS = 250
 
 
-def has_window(attributes: Attributes) -> bool:
-    return bool(_window(attributes) or attributes.items("VOILUTSequence"))
+def has_curve(attributes: Attributes) -> bool:
+    """Whether the header itself says what is black and what is white."""
+    return bool(_window(attributes) or attributes.items("VOILUTSequence") or attributes.items("ModalityLUTSequence"))
+
+
+def rescale(attributes: Attributes) -> tuple[float, float]:
+    return attributes.number("RescaleSlope") or 1.0, attributes.number("RescaleIntercept") or 0.0
+
+
+def used_range(attributes: Attributes, frames: Iterable[NDArray[Any]]) -> tuple[int, int]:
+    """The least usual depth that holds all pixels but the padding."""
+    padding, lowest, brightest = _padding(attributes), 0, 0
+    for frame in frames:
+        tissue = frame if padding is None else frame[(frame < padding[0]) | (frame > padding[1])]
+        lowest, brightest = min(lowest, int(tissue.min(initial=0))), max(brightest, int(tissue.max(initial=0)))
+    return lowest, lowest + white_level(brightest - lowest)
 
 
 def greyscale(attributes: Attributes, lowest: int, highest: int) -> Greyscale:
     """For a grey image whose stored values can run from `lowest` to `highest`. A table is preferred to a window."""
-    slope, intercept = attributes.number("RescaleSlope") or 1.0, attributes.number("RescaleIntercept") or 0.0
+    slope, intercept = rescale(attributes)
     modality_tables, tables = attributes.items("ModalityLUTSequence"), attributes.items("VOILUTSequence")
     window = _window(attributes)
     sigmoid = attributes.text("VOILUTFunction") == "SIGMOID"
@@ -47,8 +63,18 @@ def greyscale(attributes: Attributes, lowest: int, highest: int) -> Greyscale:
     # PresentationLUTShape INVERSE only says again what MONOCHROME1 says.
     if attributes.text("PhotometricInterpretation") == "MONOCHROME1":
         grey = 1 - grey
-    stored, grey = _with_black_padding(stored, grey, attributes, signed=lowest < 0)
     return Greyscale(tuple(stored.tolist()), tuple(grey.tolist()))
+
+
+def without_padding(attributes: Attributes, curve: Greyscale, frames: Iterable[NDArray[Any]]) -> Iterator[NDArray[Any]]:
+    """Padding is no tissue, so it gets the darkest value. Left as it is, a shrunken copy would mix it into the skin."""
+    padding = _padding(attributes)
+    black = np.floor(curve.stored[0]) if curve.grey[0] <= curve.grey[-1] else np.ceil(curve.stored[-1])
+    for frame in frames:
+        if padding is not None and np.interp(padding, curve.stored, curve.grey).any():
+            limits = np.iinfo(frame.dtype)
+            frame[(padding[0] <= frame) & (frame <= padding[1])] = np.clip(black, limits.min, limits.max)
+        yield frame
 
 
 def _window(attributes: Attributes) -> tuple[float, float] | None:
@@ -91,17 +117,11 @@ def _thinned(stored: _Values, grey: _Values) -> tuple[_Values, _Values]:
     return stored[kept], grey[kept]
 
 
-def _with_black_padding(
-    stored: _Values, grey: _Values, attributes: Attributes, signed: bool
-) -> tuple[_Values, _Values]:
-    """Padding is no tissue, so it is black wherever the window would put it."""
+def _padding(attributes: Attributes) -> tuple[float, float] | None:
+    """The lowest and highest stored value that is no part of the image (PS3.3 C.7.5.1.1.2)."""
     ends = attributes.numbers("PixelPaddingValue")[:1]
     if not ends:
-        return stored, grey
+        return None
     ends += attributes.numbers("PixelPaddingRangeLimit")[:1]
-    ends = [end - 2**16 if signed and end >= 2**15 else end for end in ends]
-    low, high = min(ends), max(ends)
-    if not np.interp([low, high], stored, grey).any():
-        return stored, grey
-    knots = np.union1d(stored[(stored < low - 1) | (stored > high + 1)], [low - 1, low, high, high + 1])
-    return knots, np.where((low <= knots) & (knots <= high), 0, np.interp(knots, stored, grey))
+    ends = [end - 2**16 if attributes.number("PixelRepresentation") and end >= 2**15 else end for end in ends]
+    return min(ends), max(ends)

@@ -24,9 +24,10 @@ _LARGEST_DEFLATED_HEADER = 2**26
 
 @dataclass(frozen=True)
 class PixelData:
-    """Where the pixels are: `file` stands at their first byte."""
+    """Where the pixels are: `length` bytes from `start` in `file`."""
 
     file: BinaryIO
+    start: int
     length: int
     vr: str | None
 
@@ -76,7 +77,9 @@ def _pixel_data(file: BinaryIO, order: str) -> PixelData | None:
     length = file.read(4) if explicit else start[4:]
     if len(length) < 4:
         return None
-    return PixelData(file, struct.unpack(f"{order}I", length)[0], start[4:6].decode() if explicit else None)
+    return PixelData(
+        file, file.tell(), struct.unpack(f"{order}I", length)[0], start[4:6].decode() if explicit else None
+    )
 
 
 class _Header:

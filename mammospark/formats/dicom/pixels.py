@@ -39,12 +39,17 @@ def decode_frames(dataset: Dataset, data: PixelData, frames: int) -> Iterator[ND
         _check_length(dataset, data.length, frames)
     options = as_pixel_options(dataset, number_of_frames=frames, pixel_keyword="PixelData", pixel_vr=data.vr)
     options["planar_configuration"] = options.get("planar_configuration") or 0
+    # Old equipment may keep its bits at the top of the word, which pydicom would cut off.
+    high_bit = dataset.get("HighBit") if photometric in GREY and not syntax.is_compressed else None
+    shift = high_bit + 1 - dataset.BitsStored if high_bit in range(dataset.BitsStored, dataset.BitsAllocated) else 0
+    options["bits_stored"] += shift
+    data.file.seek(data.start)
     label = "imagecodecs" if syntax.is_compressed else ""
     decoded = _decoder(syntax).iter_array(data.file, decoding_plugin=label, **options)
     if photometric == _PALETTE:
         palette = _palette(dataset)
         return (palette[frame] for frame, _ in decoded)
-    return (frame for frame, _ in decoded)
+    return (frame >> shift if shift else frame for frame, _ in decoded)
 
 
 def _check_length(dataset: Dataset, length: int, frames: int) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import re
+from itertools import islice
 from typing import Any, BinaryIO
 
 from pydicom import uid
@@ -12,7 +13,7 @@ from mammospark.formats.dicom import anatomy, display, geometry, kinds
 from mammospark.formats.dicom.attributes import Attributes
 from mammospark.formats.dicom.parsing import PixelData, parse
 from mammospark.formats.dicom.pixels import GREY, decode_frames
-from mammospark.formats.header import Header, Image, check_size, named_patient, white_level
+from mammospark.formats.header import Header, Image, check_size, named_patient
 from mammospark.records import Greyscale, InputError, Modality, Skipped
 
 _PIXEL_DESCRIPTION = (
@@ -56,6 +57,10 @@ def _image(attributes: Attributes, pixels: PixelData, facts: dict[str, Any]) -> 
     rows, columns = int(dataset.Rows), int(dataset.Columns)
     count = int(attributes.number("NumberOfFrames") or 1)
     check_size(rows, columns, count)
+    # One curve and one spacing serve all frames. A volume's outer slices lie beside the breast, so the middle speaks.
+    middle = Attributes(dataset, count // 2)
+    if len({display.rescale(Attributes(dataset, frame)) for frame in range(0, count, -(-count // 32))}) > 1:
+        raise InputError("the DICOM image's frames are each rescaled differently: export them as single images")
     frames = decode_frames(dataset, pixels, count)
 
     bits = min(dataset.BitsStored, dataset.BitsAllocated)
@@ -64,13 +69,15 @@ def _image(attributes: Attributes, pixels: PixelData, facts: dict[str, Any]) -> 
     if dataset.PhotometricInterpretation not in GREY:
         greyscale = Greyscale((0, highest if dataset.SamplesPerPixel == 3 else 255), (0, 1))
     else:
-        if highest == 65535 and count == 1 and not display.has_window(attributes):
-            # Converters state 16 bits whatever they were given.
-            only = next(frames)
-            highest, frames = white_level(int(only.max())), iter([only])
-        greyscale = display.greyscale(attributes, lowest, highest)
+        if bits == 16 and not display.has_curve(middle):
+            # Converters state 16 bits whatever they were given. A volume is decoded twice rather than held.
+            held = list(islice(frames, 1)) if count == 1 else None
+            lowest, highest = display.used_range(middle, held or frames)
+            frames = iter(held) if held else decode_frames(dataset, pixels, count)
+        greyscale = display.greyscale(middle, lowest, highest)
+        frames = display.without_padding(middle, greyscale, frames)
 
-    spacing, spacing_source = geometry.spacing(attributes, rows, columns)
+    spacing, spacing_source = geometry.spacing(middle, rows, columns)
     position, distance = geometry.slices(attributes, count)
     header = Header(
         rows,

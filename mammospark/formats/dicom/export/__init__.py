@@ -1,0 +1,1 @@
+"""Findings as DICOM objects that a viewer shows on their source image."""
