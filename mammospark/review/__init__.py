@@ -1,0 +1,1 @@
+"""The HTML report: plain records and frames in, files out."""
