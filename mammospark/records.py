@@ -54,15 +54,20 @@ Result = TypeVar("Result")
 
 
 def attempt(action: Callable[..., Result], *arguments: Any) -> Result | Failure:
-    """One bad item must not stop a million others. Only a fault of the input itself is final."""
+    """One bad item must not stop a million others."""
     try:
         return action(*arguments)
-    except InputError as error:
-        return Failure(str(error))
     except Exception as error:
-        origin = traceback.extract_tb(error.__traceback__)[-1]
-        where = "" if isinstance(error, OSError) else f" ({PurePath(origin.filename).name}, line {origin.lineno})"
-        return Failure(f"{type(error).__name__}: {error}{where}", passing=True)
+        return failure_of(error)
+
+
+def failure_of(error: Exception) -> Failure:
+    """Only a fault of the input itself is final."""
+    if isinstance(error, InputError):
+        return Failure(str(error))
+    origin = traceback.extract_tb(error.__traceback__)[-1]
+    where = "" if isinstance(error, OSError) else f" ({PurePath(origin.filename).name}, line {origin.lineno})"
+    return Failure(f"{type(error).__name__}: {error}{where}", passing=True)
 
 
 @dataclass(frozen=True)

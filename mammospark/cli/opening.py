@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from mammospark.workflows.job import Job
 
 
-def job_for(options: Namespace, create: bool = False) -> AbstractContextManager[Job]:
+def job_for(options: Namespace, create: bool = False, alone: bool = False) -> AbstractContextManager[Job]:
     from mammospark.workflows.job import open_job
 
-    return open_job(options.lake, progress_bar, create)
+    return open_job(options.lake, progress_bar, create, alone)
 
 
 def recipe_from(source: str) -> Recipe:

@@ -22,6 +22,7 @@ from mammospark.records import InputError, WrongCall
 _URI = re.compile(r"(\w{2,})://([^/]*)/?(.*)", re.DOTALL)
 _ARCHIVE = re.compile(r"\.zip(?=/)", re.IGNORECASE)
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
+UNREADABLE = "unreadable"
 _BUFFER = 1 << 20
 """A DICOM header is read a few bytes at a time, and each read of an object store is a request."""
 
@@ -80,7 +81,7 @@ def look_up(source: str) -> Entry | None:
     except KeyError:
         return None
     except (OSError, InputError):
-        return Entry(source, "unreadable")  # reading it will fail too, and give the cause
+        return Entry(source, UNREADABLE)  # reading it will fail too, and give the cause
 
 
 def _plain(source: str) -> Entry | None:
@@ -118,7 +119,7 @@ def children(folder: str) -> Iterator[Entry]:
                 entry = _local_entry(child.path, child.stat())
             except OSError:
                 # A link to nothing is tried like any file, and so ends in the rejects. One that has just gone is not.
-                entry = Entry(child.path, "unreadable") if os.path.lexists(child.path) else None
+                entry = Entry(child.path, UNREADABLE) if os.path.lexists(child.path) else None
             if entry is not None:
                 yield entry
 

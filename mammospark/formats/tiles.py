@@ -30,6 +30,8 @@ SCHEMA = pa.schema(
 )
 TILE_SIZE = 256
 FILE_BYTES = 256 << 20
+FILE_FRAMES = 256
+"""Whoever reads one frame parses the whole footer, which grows with the row groups."""
 _HEADER = struct.Struct("<3s3I")
 _ZSTD = pa.Codec("zstd", compression_level=1)
 
@@ -112,7 +114,7 @@ class TileWriter:
 
     def write(self, row: pa.Table) -> tuple[str, int]:
         """Returns the file's name and the row group."""
-        if self.writer is None or self.size > FILE_BYTES:
+        if self.writer is None or self.size > FILE_BYTES or self.groups == FILE_FRAMES:
             self.close()
             self.name, self.size, self.groups = f"{uuid.uuid4().hex}.parquet", 0, 0
             self.writer = pq.ParquetWriter(

@@ -25,10 +25,16 @@ SMALL = 50_000
 
 
 class Lake(Store):
-    def __init__(self, session: Callable[[], SparkSession], folder: str | Path, create: bool = False) -> None:
-        super().__init__(folder, create)
+    def __init__(
+        self, session: Callable[[], SparkSession], folder: str | Path, create: bool = False, alone: bool = False
+    ) -> None:
         self._session = session
         self._views: dict[str, DataFrame] = {}
+        super().__init__(folder, create, alone)
+
+    def _open(self) -> None:
+        super()._open()
+        self._views.clear()
 
     @cached_property
     def spark(self) -> SparkSession:
@@ -81,24 +87,29 @@ class Lake(Store):
     def from_arrow(self, rows: pa.Table) -> DataFrame:
         plain = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary(), pa.uint64(): pa.int64()}
         schema = pa.schema({field.name: plain.get(field.type, field.type) for field in rows.schema})
-        return self.spark.createDataFrame(rows.cast(schema).combine_chunks())
+        return self.spark.createDataFrame(rows.cast(schema).combine_chunks() if len(rows) else schema.empty_table())
 
     def add(self, table: str, rows: DataFrame) -> list[dict[str, Any]]:
-        """Spark writes the files and delta-rs commits them. Returns each new row's `reason`, and any `status`."""
+        """Spark writes the files and delta-rs commits them. Returns each new row's `reason`, and any `status`.
+
+        Columns that `rows` lacks are null.
+        """
         folder, schema = self.new_folder(table), from_arrow_schema(tables.schema(table))
         revised = rows.withColumn("revision", F.lit(self.revision(table)))
-        typed = revised.select([F.col(field.name).cast(field.dataType) for field in schema])
+        given = {name: F.col(name) for name in revised.columns}
+        typed = revised.select([given.get(f.name, F.lit(None)).cast(f.dataType).alias(f.name) for f in schema])
         typed.write.mode("append").option("compression", "zstd").parquet(f"file:{folder}")
         files = [file for file in sorted(folder.glob("*.parquet")) if pq.read_metadata(file).num_rows]
         for leftover in set(folder.iterdir()) - set(files):
-            leftover.unlink()
+            # A task that was given up for lost may still leave its folder here.
+            shutil.rmtree(leftover, ignore_errors=True) if leftover.is_dir() else leftover.unlink()
         self.commit(table, files)
         if not files:
             shutil.rmtree(folder)
         return [row for file in files for row in pq.ParquetFile(file).read(["reason", "status"]).to_pylist()]
 
-    def commit(self, table: str, files: Iterable[Path]) -> None:
-        super().commit(table, files)
+    def commit(self, table: str, files: Iterable[Path], replaced: Iterable[Path] = ()) -> None:
+        super().commit(table, files, replaced)
         self._forget(f"stored_{table}")
 
     def _forget(self, name: str) -> None:
@@ -110,3 +121,4 @@ class Lake(Store):
     def close(self) -> None:
         for name in _REUSED:
             self._forget(name)
+        super().close()

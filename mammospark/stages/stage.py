@@ -29,14 +29,15 @@ class Stage:
 
     function: Callable[[Iterator[Row]], Iterable[Row]]
     schema: pa.Schema
+    chunk: int = CHUNK
 
     def __call__(self, rows: DataFrame, done: Accumulator[int] | None = None) -> DataFrame:
-        function, names = self.function, self.schema.names
+        function, names, size = self.function, self.schema.names, self.chunk
 
         def udf(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
             _one_thread()
             records = (row for batch in batches for row in _records(batch))
-            for results in chunks(function(records)):
+            for results in chunks(function(records), size):
                 yield pd.DataFrame([[result.get(name) for name in names] for result in results], None, names, object)
                 if done is not None:
                     done.add(len(results))
@@ -61,9 +62,9 @@ def outcome(result: Row | Failure) -> Row:
     return asdict(result) if isinstance(result, Failure) else result
 
 
-def chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
+def chunks(items: Iterable[Item], size: int = CHUNK) -> Iterator[list[Item]]:
     iterator = iter(items)
-    while chunk := list(islice(iterator, CHUNK)):
+    while chunk := list(islice(iterator, size)):
         yield chunk
 
 

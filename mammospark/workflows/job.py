@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -31,10 +31,20 @@ class Job:
     progress: Progress
     scratch: Path
     """A local folder that lasts as long as the job."""
+    _kept: list[DataFrame] = field(default_factory=list)
 
     @property
     def tiles(self) -> Path:
         return self.lake.folder / "tiles"
+
+    @property
+    def cores(self) -> int:
+        return self.lake.spark.sparkContext.defaultParallelism
+
+    def kept(self, rows: DataFrame) -> DataFrame:
+        """Computed once, and held until the job ends."""
+        self._kept.append(self.lake.pinned(rows))
+        return self._kept[-1]
 
     @contextmanager
     def _counting(self, label: str, total: int) -> Iterator[Accumulator[int]]:
@@ -49,18 +59,19 @@ class Job:
         key: str,
         work: Callable[[DataFrame, Accumulator[int]], None],
         ready: Callable[[], object] = tuple,
+        per_core: int | None = None,
     ) -> int:
         """Share the rows out by `key`, and have `work` commit each batch. Returns their number.
 
         `ready` is called first, if there is any work.
         """
-        todo, cores = self.lake.pinned(todo), self.lake.spark.sparkContext.defaultParallelism
+        todo, cores = self.lake.pinned(todo), self.cores
         try:
             total = todo.count()
             if not total:
                 return 0
             ready()
-            batches = -(-total // (BATCH_PER_CORE * cores))
+            batches = -(-total // ((per_core or BATCH_PER_CORE) * cores))
             tasks = min(total, cores * (4 if total > 32 * cores else 1))
             with self._counting(label, total) as done:
                 for batch in range(batches):
@@ -124,10 +135,14 @@ def content_hash(folder: Path) -> str:
 
 
 @contextmanager
-def open_job(lake: str | Path, progress: Progress = no_progress, create: bool = False) -> Iterator[Job]:
-    opened = Lake(spark_session, lake, create)
+def open_job(
+    lake: str | Path, progress: Progress = no_progress, create: bool = False, alone: bool = False
+) -> Iterator[Job]:
+    opened, kept = Lake(spark_session, lake, create, alone), list[DataFrame]()
     try:
         with tempfile.TemporaryDirectory(prefix="mammospark-") as scratch:
-            yield Job(opened, progress, Path(scratch))
+            yield Job(opened, progress, Path(scratch), kept)
     finally:
+        for rows in kept:
+            rows.unpersist()
         opened.close()

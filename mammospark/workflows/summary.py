@@ -44,6 +44,14 @@ class Tally:
     partial: int = 0
     """Those among the rejected for which something could still be done."""
     reasons: Counter[str] = field(default_factory=Counter)
+    skipped: int = 0
+    """Sound items that are not for this job, and so are no rejects that could fail it."""
+    skipped_as: str = ""
+
+    def skip(self, reasons: Iterable[str]) -> None:
+        for reason in reasons:
+            self.skipped += 1
+            self.skipped_as = self.skipped_as or reason
 
     def count(self, reasons: Iterable[str | None]) -> None:
         for reason in reasons:
@@ -58,12 +66,15 @@ class Tally:
 
     def report(self, summary: Summary, noun: str, fatal: bool = True) -> None:
         """Ten or more rejects, over half of those tried, point to a mistake and not to a few bad files."""
-        again = self.tried - self.done - self.rejected
+        again = self.tried - self.done - self.rejected - self.skipped
         if again > 0:
             summary.say(f"Tried {counted(again, noun)} again in vain; `mammospark export rejects` gives the cause.")
+        if self.skipped:
+            summary.say(f"Skipped {counted(self.skipped, noun)}{', such as' * (self.skipped > 1)}: {self.skipped_as}")
         if self.rejected:
             how = (" wholly or in part" if self.partial else "") + (", such as" if self.rejected > 1 else "")
             summary.say(f"Rejected {counted(self.rejected, noun)}{how}: {self.commonest}")
+        if self.rejected or self.skipped:
             summary.lines = [*(line for line in summary.lines if line != _SEE_REJECTS), _SEE_REJECTS]
         lost = self.rejected - self.partial
         if fatal and lost >= 10 and lost > self.done + self.partial:

@@ -36,7 +36,7 @@ class Lake:
         return DeltaTable(self.folder / name).to_pyarrow_table(engine="datafusion").to_pandas()
 
     def sizes(self):
-        return {table.name: DeltaTable(table).count() for table in self.folder.iterdir()}
+        return {table.name: DeltaTable(table).count() for table in self.folder.glob("[!.]*")}
 
     def copy(self, folder):
         return Lake(shutil.copytree(self.folder, folder / "lake"))

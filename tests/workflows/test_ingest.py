@@ -35,7 +35,7 @@ def stored_pixels(lake, image_id, shape):
 
 
 def test_a_folder_gives_back_each_picture_exactly_and_rejects_the_rest(new_lake, tmp_path, monkeypatch):
-    monkeypatch.setattr(job, "BATCH_PER_CORE", 3)
+    monkeypatch.setattr(job, "BATCH_PER_CORE", 1)
     lake, folder = new_lake("a lake [1] ü%20"), tmp_path / "scans"
     pictures = {
         "grey.png": picture(0),
@@ -190,10 +190,10 @@ def test_an_ingest_that_dies_between_commits_resumes_without_duplicates(lake, tm
         save(tmp_path / "scans" / f"{seed}.png", picture(seed))
     commit = Store.commit
 
-    def dying(store, table, files):
+    def dying(store, table, *files):
         if table == fatal:
             raise KeyboardInterrupt
-        commit(store, table, files)
+        commit(store, table, *files)
 
     with monkeypatch.context() as patch:
         patch.setattr(Store, "commit", dying)
