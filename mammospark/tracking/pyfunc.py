@@ -2,24 +2,33 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from itertools import islice
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
+import pyarrow as pa
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import AnyType, Array, Object, Property
 
+from mammospark.analysis.answers import ANSWER, Answerer
+from mammospark.analysis.inputs import ABOUT_IMAGE, FILES
 from mammospark.analysis.model import Model
-from mammospark.formats.images import read_image, read_mask
-from mammospark.imaging.marks import placed
+from mammospark.formats.manifest_columns import BOX
 from mammospark.learning.descriptors import READING_COLUMNS
-from mammospark.records import Box, Failure, Finding, Frame, Greyscale, InputError, Mark, Spacing, attempt
+from mammospark.records import InputError
 from mammospark.tracking import packaging
 
-COLUMNS = {"p_malignant": float, "flagged": "boolean", "outline": object, "unusual": object, "error": object}
+# `spark_udf` would turn a null among booleans into false, and one among texts into "None". So `flagged` is a number,
+# and an absent text is empty.
+_OUTPUTS = ANSWER.set(ANSWER.get_field_index("flagged"), pa.field("flagged", pa.float64()))
+_SCALARS = {
+    pa.string(): DataType.string,
+    pa.float64(): DataType.double,
+    pa.int32(): DataType.integer,
+    pa.bool_(): DataType.boolean,
+}
 
 
 @dataclass(frozen=True)
@@ -30,44 +39,41 @@ class Predictor:
     weights: Path | None
 
     def predict(self, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        rows = model_input.astype(object).where(model_input.notna(), None).to_dict("records")
-        results = [attempt(self._diagnosed, row) for row in rows]
-        records = [{"error": one.reason} if isinstance(one, Failure) else one for one in results]
-        cells = [[record.get(name) for name in COLUMNS] for record in records]
-        return pd.DataFrame(cells, model_input.index, list(COLUMNS)).astype(COLUMNS)
-
-    def _diagnosed(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        pictured = bool(self.model.recipe.features)
-        frame, mark = _lesion(row) if pictured else _no_picture(row.get("modality") or next(iter(self.model.parts)))
-        reading = {key: None if row.get(key) is None else str(row[key]) for key in READING_COLUMNS}
-        [analysis] = self.model.analyse([(frame, [replace(mark, reading=reading)])], self.weights, detect=False)
-        finding: Finding | Failure = analysis if isinstance(analysis, Failure) else analysis.marked[0]
-        if isinstance(finding, Failure):
-            raise InputError(finding.reason)
-        outline = json.dumps(finding.outline.round(2).tolist()) if pictured else None
-        return {name: getattr(finding, name) for name in ("p_malignant", "flagged", "unusual")} | {"outline": outline}
+        answerer = Answerer(self.model, self.weights, screen=bool((params or {}).get("screen")))
+        if model_input.columns.empty:  # MLflow has dropped those that it does not know, and with them the rows
+            raise InputError(f"the table has none of the columns {', '.join(_inputs(self.model))}")
+        answers = [answer.row() for answer in answerer.answers(model_input.to_dict("records"))]
+        columns = {field.name: _column([row[field.name] for row in answers], field.type) for field in _OUTPUTS}
+        return pd.DataFrame(columns).set_axis(model_input.index)
 
 
-def _no_picture(modality: Any) -> tuple[Frame, Mark]:
-    """What stands in for the image when a model reads descriptors alone."""
-    return Frame(np.zeros((1, 1)), Greyscale((0, 1), (0, 1)), modality), Mark(Box(0, 0, 1, 1))
+def _column(values: list[Any], kind: pa.DataType) -> pd.Series:
+    if kind == pa.float64():
+        return pd.Series(values, dtype=float)
+    return pd.Series([value or "" if kind == pa.string() else list(value or ()) for value in values], dtype=object)
 
 
-def _lesion(row: Mapping[str, Any]) -> tuple[Frame, Mark]:
-    if not isinstance(row.get("image"), bytes | bytearray):
-        raise InputError("the column image must hold the file's bytes")
-    image, number = read_image(bytes(row["image"])), int(row.get("frame") or 0)
-    header, pixels = image.header, next(islice(image.frames, number, None), None)
-    if pixels is None:
-        raise InputError(f"there is no frame {number} among {header.frames}; they count from 0")
-    given = row.get("row_spacing_mm") and row.get("column_spacing_mm")
-    spacing = Spacing(row["row_spacing_mm"], row["column_spacing_mm"]) if given else header.spacing
-    modality, side = row.get("modality") or header.modality, row.get("laterality") or header.laterality
-    frame = Frame(pixels, header.greyscale, modality, spacing, side)
-    sides = [row.get(name) for name in ("x", "y", "width", "height")]
-    box = Box(*(round(float(side)) for side in sides if side is not None)) if None not in sides else None
-    mask = None if row.get("mask") is None else read_mask(bytes(row["mask"]), number)
-    return frame, replace(placed(box, mask, frame.shape), lesion_type=row.get("lesion_type"))
+def signature(model: Model) -> ModelSignature:
+    """Every input is optional. Unnamed arguments of `spark_udf` take this order: the image, and then its box.
+
+    Only the files have a type: MLflow refuses a whole table over 64-bit integers in a column of doubles.
+    """
+    inputs = [ColSpec(DataType.binary if name in FILES else AnyType(), name, required=False) for name in _inputs(model)]
+    outputs = [ColSpec(_type(field.type), field.name, required=False) for field in _OUTPUTS]
+    return ModelSignature(Schema(inputs), Schema(outputs), ParamSchema([ParamSpec("screen", DataType.boolean, False)]))
+
+
+def _inputs(model: Model) -> list[str]:
+    pictured = [FILES[0], *BOX, *FILES[1:], *ABOUT_IMAGE] if model.recipe.features else ["modality"]
+    return [*pictured, "lesion_type", *(READING_COLUMNS if model.recipe.reading else ())]
+
+
+def _type(kind: pa.DataType) -> Any:
+    if pa.types.is_list(kind):
+        return Array(_type(kind.value_type))
+    if pa.types.is_struct(kind):
+        return Object([Property(field.name, _type(field.type), required=False) for field in kind])
+    return _SCALARS[kind]
 
 
 def _load_pyfunc(data_path: str) -> Predictor:

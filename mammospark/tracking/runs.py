@@ -9,17 +9,32 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import mlflow
 import pandas as pd
 import pyarrow as pa
+from mlflow.entities import Dataset, DatasetInput, InputTag, LoggedModelInput, Run
 from mlflow.exceptions import MlflowException
 
 from mammospark import __version__
 from mammospark.formats.exports import write_table
-from mammospark.learning.metrics import Estimate
 from mammospark.records import InputError
+from mammospark.tracking.privacy import redacted as redacted
+from mammospark.tracking.privacy import without_paths
+
+if TYPE_CHECKING:
+    from mammospark.learning.metrics import Estimate
+
+DESCRIPTION = "mlflow.note.content"
+REPOSITORY = "mlflow.source.git.repoURL"
+"""MLflow fills it in from the working folder, whose remote may be a path."""
+OF_THE_MODEL = ("model", "model_version", "recipe", "diagnoses")
+"""Tags that a model's runs share, so that one filter finds them all."""
+_EXPERIMENT = {
+    DESCRIPTION: "Models for mammograms and breast ultrasound. Open a run for its figures, plots and worst errors.",
+    "mlflow.experimentKind": "custom_model_development",  # else the UI opens on the traces of language models
+}
 
 
 def tracking_uri() -> str:
@@ -28,17 +43,19 @@ def tracking_uri() -> str:
 
 
 @contextmanager
-def connected() -> Iterator[mlflow.MlflowClient]:
-    given, uri = os.environ.get("MLFLOW_TRACKING_URI"), tracking_uri()
+def connected(uri: str | None = None) -> Iterator[mlflow.MlflowClient]:
+    given, uri = os.environ.get("MLFLOW_TRACKING_URI"), uri or tracking_uri()
     mlflow.set_tracking_uri(uri)
     try:
         yield mlflow.MlflowClient()
     except MlflowException as error:
         raise InputError(f"MLflow at {shown(uri)}: {error.message.splitlines()[0]}") from None
     finally:
+        # MLflow copies the address into the environment.
         if given is None:
-            # MLflow copies the address into the environment.
             os.environ.pop("MLFLOW_TRACKING_URI", None)
+        else:
+            os.environ["MLFLOW_TRACKING_URI"] = given
 
 
 def shown(uri: str) -> str:
@@ -51,24 +68,65 @@ def shown(uri: str) -> str:
 
 @contextmanager
 def run(job: str, name: str, parameters: Mapping[str, Any]) -> Iterator[str]:
-    """A run, nested in the active one if there is one. Yields its id."""
-    with connected():
+    """A run, nested in the active one if there is one. Yields its id, and at its end describes what it holds.
+
+    The parameter `model_id` links it to that model, and `data_version` names its data set.
+    """
+    from mammospark.tracking import card
+
+    given = {key: value for key, value in parameters.items() if value is not None}
+    with connected() as client:
         parent = mlflow.active_run()
         chosen = {"MLFLOW_EXPERIMENT_NAME", "MLFLOW_EXPERIMENT_ID"} & os.environ.keys()
         experiment = parent.info.experiment_id if parent else None if chosen else _experiment()
-        tags = {"mammospark.job": job, "mammospark.version": __version__, "mlflow.source.name": f"mammospark {job}"}
+        model = client.get_logged_model(given["model_id"]) if "model_id" in given else None
+        known = given | (model.tags if model else {})
+        tags = {"job": job} | {key: str(known[key]) for key in OF_THE_MODEL if key in known} | origin(job)
         with mlflow.start_run(run_name=name, experiment_id=experiment, nested=parent is not None, tags=tags) as active:
-            mlflow.log_params({key: value for key, value in parameters.items() if value is not None})
-            yield active.info.run_id
+            run_id = active.info.run_id
+            mlflow.delete_tag(REPOSITORY)
+            mlflow.log_params(given)
+            models = [LoggedModelInput(model.model_id)] if model else []
+            client.log_inputs(run_id, _datasets(job, given), models)
+            yield run_id
+            if DESCRIPTION not in (done := current()).data.tags:
+                trained = {metric.key: metric.value for metric in (model and model.metrics) or []}
+                mlflow.set_tag(DESCRIPTION, card.of_run(job, done.data.params, done.data.metrics, trained))
+
+
+def origin(job: str) -> dict[str, str]:
+    """In place of the script's path and its repository, which MLflow would record."""
+    return {"mammospark.version": __version__, "mlflow.source.name": f"mammospark {job}", REPOSITORY: ""}
 
 
 def _experiment() -> str:
     experiment = mlflow.get_experiment_by_name("mammospark")
-    return experiment.experiment_id if experiment else mlflow.create_experiment("mammospark")
+    return experiment.experiment_id if experiment else mlflow.create_experiment("mammospark", tags=_EXPERIMENT)
+
+
+def _datasets(job: str, parameters: Mapping[str, Any]) -> list[DatasetInput]:
+    if "data_version" not in parameters:
+        return []
+    dataset = Dataset("labels", parameters["data_version"], "mammospark", "{}")
+    return [DatasetInput(dataset, [InputTag("mlflow.data.context", job)])]
+
+
+def current() -> Run:
+    """The active run, with all that was logged to it so far."""
+    active = mlflow.active_run()
+    assert active is not None
+    return mlflow.get_run(active.info.run_id)
+
+
+def diagnosed_modalities() -> list[str]:
+    """Those of the model that the active run judges, if there is one."""
+    return re.findall(r"\w+", current().data.tags.get("diagnoses", "")) if mlflow.active_run() else []
 
 
 def log_estimates(estimates: Mapping[str, Estimate | float]) -> None:
     """An estimate becomes three metrics: NAME, NAME_low and NAME_high."""
+    from mammospark.learning.metrics import Estimate
+
     metrics: dict[str, float] = {}
     for name, estimate in estimates.items():
         key = re.sub(r"\W+", "_", name)[:200]
@@ -86,14 +144,8 @@ def log_rows(name: str, rows: pd.DataFrame) -> None:
         mlflow.log_artifact(str(Path(folder, name)))
 
 
-log_figure, log_text = mlflow.log_figure, mlflow.log_text
+def log_text(text: str, name: str) -> None:
+    mlflow.log_text(without_paths(text), name)
 
 
-def redacted(where: str | None) -> str | None:
-    """A filter may name files or patients, which no run holds.
-
-    >>> redacted("source LIKE '/scans/jane/%'"), redacted("device = 'A'")
-    ('(names files or patients)', "device = 'A'")
-    """
-    private = where and re.search(r"\b(source|manifest|patient_id|study_id)\b", where, re.IGNORECASE)
-    return "(names files or patients)" if private else where
+log_figure, set_tags = mlflow.log_figure, mlflow.set_tags

@@ -11,15 +11,18 @@ from mammospark.analysis.appraisal import LABELS, by_subgroup, malignant
 from mammospark.figures import calibration_plot, froc_plot, roc_plot
 from mammospark.learning.froc import RATES, Froc, Search
 from mammospark.learning.metrics import Estimate, bootstrap, kappa_of
-from mammospark.tracking import runs
+from mammospark.tracking import privacy, runs
+from mammospark.tracking.card import MODALITIES as MODALITIES
 from mammospark.workflows.summary import Summary, counted, table
-
-MODALITIES = {"MG": "Mammography", "US": "Ultrasound"}
 
 
 def prefixes(modalities: Sequence[str]) -> dict[str, str]:
-    """Modalities are never pooled, since their prevalences differ. A single one's metrics have plain names."""
-    return {modality: f"{modality.lower()}_" if len(modalities) > 1 else "" for modality in modalities}
+    """Modalities are never pooled, since their prevalences differ. A single one's metrics have plain names.
+
+    A model that diagnoses both keeps its prefixes where it is judged on one, so that its runs compare.
+    """
+    several = len({*modalities, *runs.diagnosed_modalities()}) > 1
+    return {modality: f"{modality.lower()}_" if several else "" for modality in modalities}
 
 
 def record(summary: Summary, estimates: Mapping[str, Estimate], prefix: str) -> None:
@@ -44,7 +47,8 @@ def report_diagnosis(
     runs.log_estimates({f"{prefix}marks": len(marks), f"{prefix}malignant": cancers, f"{prefix}patients": patients})
     if 0 < cancers < len(marks):
         curve = {f"AUC {estimates['auc']}": (malignant(marks), marks["p_malignant"])}
-        runs.log_figure(roc_plot(title, curve), f"{prefix}roc.png")
+        threshold = 1 - estimates["specificity"].value, estimates["sensitivity"].value
+        runs.log_figure(roc_plot(title, curve, threshold), f"{prefix}roc.png")
     plot = calibration_plot(title, malignant(marks), marks["p_malignant"], marks["group"])
     runs.log_figure(plot, f"{prefix}calibration.png")
     if by:
@@ -56,6 +60,9 @@ def _report_subgroups(summary: Summary, groups: pd.DataFrame, prefix: str) -> No
     for column, rows in groups.groupby("column", sort=False):
         cells = [[row["value"], *(str(row[name]) for name in shown)] for _, row in rows.iterrows()]
         summary.lines += table([[f"by {column}", "marks", "malignant", "AUC", "sensitivity", "specificity"], *cells])
+    # The summary may show a file or a patient, and the run may not.
+    private = [privacy.is_private(row.column, row.value) for row in groups.itertuples()]
+    groups = groups.assign(value=groups["value"].mask(private, (groups.groupby("column").cumcount() + 1).astype(str)))
     record(summary, {f"auc_{row['column']}_{row['value']}": row["auc"] for _, row in groups.iterrows()}, prefix)
     flat = groups.copy()
     for name in groups.columns[[isinstance(cell, Estimate) for cell in groups.iloc[0]]]:

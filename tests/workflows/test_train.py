@@ -22,6 +22,7 @@ def logged(name, version=1):
 def test_the_run_holds_what_its_figures_can_be_checked_from(trained, ultrasound):
     run, artifacts = logged("echo")
     assert {file.name for file in artifacts.iterdir()} == {
+        "model_card.md",
         "recipe.toml",
         "out_of_fold.csv",
         "roc.png",
