@@ -5,6 +5,7 @@ from __future__ import annotations
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import PurePath
 from typing import Any, Literal, Protocol, TypeVar
 
@@ -149,18 +150,25 @@ class Greyscale:
     grey: tuple[float, ...]
 
     def __call__(self, pixels: NDArray[Any]) -> Grey:
+        if pixels.ndim < 3 and pixels.dtype in (np.uint8, np.uint16):
+            return _displayed(tuple(self.stored), tuple(self.grey), 256**pixels.itemsize).take(pixels, mode="wrap")
+        if len(pixels) > 256 and pixels.ndim > 1:
+            # In strips, as the way to float32 leads through several copies in float64.
+            return np.concatenate([self(pixels[top : top + 256]) for top in range(0, len(pixels), 256)])
         if pixels.ndim == 3:
             # BT.601 luma in whole thousandths, so that equal channels give back exactly their value.
             pixels = pixels[..., :3].astype(np.float64) @ np.array([299.0, 587.0, 114.0]) / 1000
-        elif pixels.dtype in (np.uint8, np.uint16) and pixels.size > np.iinfo(pixels.dtype).max:
-            table = np.interp(np.arange(np.iinfo(pixels.dtype).max + 1), self.stored, self.grey)
-            return table.astype(np.float32)[pixels]
         return np.interp(pixels, self.stored, self.grey).astype(np.float32)
 
     @property
     def span(self) -> float:
         """Stored levels between black and white."""
         return self.stored[-1] - self.stored[0]
+
+
+@lru_cache(maxsize=8)
+def _displayed(stored: tuple[float, ...], grey: tuple[float, ...], levels: int) -> Grey:
+    return np.interp(np.arange(levels), stored, grey).astype(np.float32)
 
 
 class Pixels(Protocol):

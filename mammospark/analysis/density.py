@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import cv2
@@ -30,6 +31,7 @@ class Grader:
     grades: NDArray[np.float64]
 
 
+@lru_cache(maxsize=1)
 def percent(breast: Breast) -> float:
     """The dense area, in percent of the breast without its muscle; NaN where there is no breast."""
     tissue = breast.mask & ~breast.pectoral

@@ -33,6 +33,12 @@ def as_judged(recipe: Recipe, features: pd.DataFrame, frames: Any) -> pd.DataFra
     return combined(features, frames, recipe.strongest()) if recipe.unit == "image" else features
 
 
+def _table(rows: list[dict[str, float]]) -> pd.DataFrame:
+    """Through one array: pandas would infer a type for each of hundreds of columns."""
+    names = list({name: None for row in rows for name in row})
+    return pd.DataFrame(np.array([[row.get(name, np.nan) for name in names] for row in rows], float), columns=names)
+
+
 def cases_of(marks: pd.DataFrame, features: pd.DataFrame) -> Cases:
     malignant = (marks["pathology"] == "malignant").to_numpy()
     return Cases(features.reset_index(drop=True), malignant, marks["group"].to_numpy(), marks["lesion"].to_numpy())
@@ -67,22 +73,23 @@ class Interpreter:
 
     def interpret(self, recipe: Recipe, findings: Sequence[Finding]) -> list[Finding]:
         """The findings are those of one frame."""
-        features = as_judged(recipe, pd.DataFrame([finding.features for finding in findings]), np.zeros(len(findings)))
+        features = as_judged(recipe, _table([finding.features for finding in findings]), np.zeros(len(findings)))
         classifier = self.diagnosis.classifier
         scaled, p_malignant = classifier.scaler(features), self.diagnosis.p_malignant(features)
         used = classifier.estimator.cases(scaled) if hasattr(classifier.estimator, "cases") else [None] * len(findings)
         opaque = [family.prefix for family in recipe.features if family.method.batched]
-        described = self.describe(features)
+        why, described = reasons(self.diagnosis, features, opaque), self.describe(features).to_dict("records")
+        rows, names, values = scaled.to_numpy(), features.columns.tolist(), features.to_numpy().tolist()
         return [
             replace(
                 finding,
                 p_malignant=float(p_malignant[row]),
                 flagged=bool(p_malignant[row] >= self.diagnosis.calibration.threshold),
-                reasons=reasons(self.diagnosis, features.iloc[row], opaque),
-                similar_cases=self.casebook.similar(scaled.to_numpy()[row], used[row]),
+                reasons=why[row],
+                similar_cases=self.casebook.similar(rows[row], used[row]),
                 unusual=self._unknown_type(finding)
-                or self.casebook.unusual(scaled.to_numpy()[row], features.iloc[row]),
-                **described.iloc[row].to_dict(),
+                or self.casebook.unusual(rows[row], dict(zip(names, values[row], strict=True))),
+                **(described[row] if described else {}),
             )
             for row, finding in enumerate(findings)
         ]

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numba
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -44,27 +45,70 @@ def encode(pixels: NDArray[Any]) -> bytes:
     >>> decode(encode(np.array([[-3, 7], [30000, -30000]], np.int16))).tolist()
     [[-3, 7], [30000, -30000]]
     """
-    size = pixels.dtype.itemsize
-    steps = np.array(pixels, order="C").view(f"u{size}")
-    steps[1:] -= steps[:-1].copy()
-    signed = steps.view(f"i{size}")
-    folded = (signed << 1) ^ (signed >> (8 * size - 1))
-    planes = np.ascontiguousarray(folded.reshape(-1).view(np.uint8).reshape(-1, size).T)
+    bits = _as_bits(np.array(pixels, order="C"))
+    planes = np.empty((bits.itemsize, *bits.shape), np.uint8)
+    _split(bits, planes)
     header = _HEADER.pack(pixels.dtype.str.encode(), *(*pixels.shape, 0)[:3])
     return header + _ZSTD.compress(planes.reshape(-1).data, asbytes=True)
 
 
 def decode(data: bytes | memoryview) -> NDArray[Any]:
+    dtype, shape = _layout(data)
+    pixels = np.empty(shape, dtype)
+    _decode_into(pixels, data, np.s_[0:, 0:])
+    return pixels
+
+
+def _layout(data: bytes | memoryview) -> tuple[np.dtype[Any], tuple[int, ...]]:
     name, rows, columns, channels = _HEADER.unpack_from(data)
-    dtype, shape = np.dtype(name.decode()), (rows, columns, channels) if channels else (rows, columns)
+    return np.dtype(name.decode()), (rows, columns, channels) if channels else (rows, columns)
+
+
+def _decode_into(pixels: NDArray[Any], data: bytes | memoryview, window: tuple[slice, slice]) -> None:
+    dtype, shape = _layout(data)
+    # The kernel checks no index, so a damaged header must stop here.
+    if (dtype, shape) != (pixels.dtype, pixels[window].shape):
+        raise ValueError(f"a stored tile of {shape} {dtype} does not fit its frame")
     raw = _ZSTD.decompress(memoryview(data)[_HEADER.size :], math.prod(shape) * dtype.itemsize)
-    planes = np.frombuffer(raw, np.uint8).reshape(dtype.itemsize, *shape)
-    folded = planes[-1].astype(f"u{dtype.itemsize}")
-    for plane in planes[-2::-1]:
-        folded <<= 8
-        folded |= plane
-    steps = (folded >> 1) ^ -(folded & 1)
-    return np.cumsum(steps, axis=0, dtype=steps.dtype).view(dtype)
+    planes = np.frombuffer(raw, np.uint8).reshape(dtype.itemsize, shape[0], math.prod(shape[1:]))
+    _join(planes, _as_bits(pixels), window[0].start, window[1].start * math.prod(shape[2:]))
+
+
+def _as_bits(pixels: NDArray[Any]) -> NDArray[Any]:
+    """A view of a contiguous array as rows of unsigned integers."""
+    return pixels.reshape(len(pixels), math.prod(pixels.shape[1:])).view(f"u{pixels.itemsize}")
+
+
+@numba.njit(cache=True)
+def _split(bits: NDArray[Any], planes: NDArray[np.uint8]) -> None:
+    one, sign = np.uint64(1), np.uint64(8 * len(planes) - 1)
+    above, steps = np.zeros(bits.shape[1], bits.dtype), np.zeros(bits.shape[1], bits.dtype)
+    for y in range(len(bits)):
+        row = bits[y]
+        for x in range(len(row)):
+            steps[x], above[x] = row[x] - above[x], row[x]
+        for x in range(len(row)):
+            steps[x] = (steps[x] << one) ^ (np.uint64(0) - (steps[x] >> sign))
+        for byte in range(len(planes)):
+            plane = planes[byte, y]
+            for x in range(len(row)):
+                plane[x], steps[x] = steps[x], steps[x] >> np.uint64(8)
+
+
+@numba.njit(cache=True)
+def _join(planes: NDArray[np.uint8], bits: NDArray[Any], top: int, left: int) -> None:
+    one = np.uint64(1)
+    sums, steps = np.zeros(planes.shape[2], bits.dtype), np.zeros(planes.shape[2], bits.dtype)
+    for y in range(planes.shape[1]):
+        # The last row's bytes leave at the top as this row's come in.
+        for byte in range(len(planes) - 1, -1, -1):
+            plane = planes[byte, y]
+            for x in range(len(plane)):
+                steps[x] = (steps[x] << np.uint64(8)) | plane[x]
+        row = bits[top + y, left:]
+        for x in range(len(steps)):
+            sums[x] += (steps[x] >> one) ^ (np.uint64(0) - (steps[x] & one))
+            row[x] = sums[x]
 
 
 class Identity:
@@ -137,32 +181,38 @@ def read_row(file: Path, row_group: int, columns: list[str] | None = None) -> pa
 
 
 class TiledPixels:
-    """A stored frame. It reads its own row group alone, and decodes only the tiles that a window touches."""
+    """A stored frame. It reads its own row group alone, and decodes a tile once, when a window first touches it.
+
+    Windows are read-only views.
+    """
 
     def __init__(self, file: Path, row_group: int, shape: tuple[int, int]) -> None:
         self.file, self.row_group, self.shape = file, row_group, shape
 
     @cached_property
-    def _stored(self) -> tuple[int, pa.BinaryArray]:
+    def _stored(self) -> tuple[int, dict[int, memoryview], NDArray[Any]]:
+        """The tile size, the tiles not yet decoded, and the frame, which takes memory only as it is filled."""
         row = read_row(self.file, self.row_group, ["tile_size", "tiles"])
-        return row["tile_size"][0].as_py(), row["tiles"][0].values
+        tiles = {number: memoryview(tile.as_buffer()) for number, tile in enumerate(row["tiles"][0].values)}
+        size, (dtype, shape) = row["tile_size"][0].as_py(), _layout(tiles[0])
+        if len(tiles) != math.prod(-(-side // size) for side in self.shape):
+            raise ValueError(f"the stored frame is not {self.shape[0]} by {self.shape[1]} pixels")
+        return size, tiles, np.empty((*self.shape, *shape[2:]), dtype)
 
     def __getitem__(self, window: tuple[slice, slice]) -> NDArray[Any]:
-        size, tiles = self._stored
+        size, waiting, pixels = self._stored
         (top, bottom, _), (left, right, _) = (part.indices(side) for part, side in zip(window, self.shape, strict=True))
+        if top >= bottom or left >= right:
+            raise IndexError(f"the window {window} is empty")
         across = -(-self.shape[1] // size)
-        pixels = None
         for y in range(top - top % size, bottom, size):
             for x in range(left - left % size, right, size):
-                tile = decode(memoryview(tiles[y // size * across + x // size].as_buffer()))
-                part = tile[max(top - y, 0) : bottom - y, max(left - x, 0) : right - x]
-                if pixels is None:
-                    pixels = np.empty((bottom - top, right - left, *tile.shape[2:]), tile.dtype)
-                row, column = max(y - top, 0), max(x - left, 0)
-                pixels[row : row + part.shape[0], column : column + part.shape[1]] = part
-        if pixels is None:
-            raise IndexError(f"the window {window} is empty")
-        return pixels
+                if (number := y // size * across + x // size) in waiting:
+                    _decode_into(pixels, waiting[number], np.s_[y : y + size, x : x + size])
+                    del waiting[number]
+        view = pixels[top:bottom, left:right]
+        view.flags.writeable = False
+        return view
 
     @cached_property
     def overview(self) -> NDArray[Any]:

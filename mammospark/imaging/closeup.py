@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import cv2
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from mammospark.imaging.tone import levelled
-from mammospark.records import Feature, Grey, Mask, Patch
+from mammospark.records import Box, Feature, Grey, Mask, Patch
 
 RADIUS = 36
 """Pixels in the radius of a disc with the lesion's area."""
@@ -51,7 +52,7 @@ class Detail:
     @classmethod
     def of(cls, pixels: Grey, sigma: float) -> Detail:
         x, y = _gradient(blurred(pixels, sigma), sigma)
-        (xx, xy), (_, yy) = _gradient(x, sigma), _gradient(y, sigma)
+        (xx, xy), yy = _gradient(x, sigma), _slope(y, 0, sigma)
         laplacian = xx + yy
         sign = np.sign(laplacian)
         line = sign * (yy - xx), sign * -2 * xy
@@ -88,25 +89,41 @@ class Closeup:
         return x / length, y / length
 
     @cached_property
-    def zones(self) -> dict[str, Mask]:
-        distance = self.distance
-        limits = (-np.inf, min(float(distance.min()) / 2, -0.12), -0.12, 0.12, 0.5, 1.0)
-        return {
-            name: (distance > low) & (distance <= high) & self.seen
-            for name, low, high in zip(ZONES, limits, limits[1:], strict=False)
-        }
+    def _zones(self) -> Grey:
+        """Each pixel's place in `ZONES`; 5 for none."""
+        limits = (min(float(self.distance.min()) / 2, -0.12), -0.12, 0.12, 0.5, 1.0)
+        zones = np.sum([self.distance > limit for limit in limits], axis=0, dtype=np.uint8)
+        zones[~self.seen] = len(ZONES)
+        return zones.astype(np.float32).ravel()
 
     @cached_property
     def details(self) -> dict[str, Detail]:
         return {name: Detail.of(self.pixels, sigma) for name, sigma in SCALES.items()}
 
     @cached_property
-    def _zone_weights(self) -> Grey:
-        return averaging(self.zones.values())
+    def _zone_sizes(self) -> Grey:
+        sizes = _zone_sums(self._zones, np.ones_like(self._zones))
+        return np.where(sizes > 0, sizes, np.float32(np.nan))
 
     def zone_means(self, values: Grey) -> NDArray[np.float32]:
         """One mean for each of `ZONES`; NaN for a zone that lies outside the frame."""
-        return self._zone_weights @ values.ravel()
+        return _zone_sums(self._zones, values.reshape(self._zones.shape)) / self._zone_sizes
+
+
+@numba.njit(cache=True, fastmath={"reassoc"})
+def _zone_sums(zones: Grey, values: Grey) -> Grey:
+    """A sum of its own for each zone runs on vectors, which sums picked by index cannot."""
+    core = rim = margin = near = far = np.float32(0)
+    for pixel in range(len(zones)):
+        zone, value = zones[pixel], values[pixel]
+        core += value * np.float32(zone == 0)
+        rim += value * np.float32(zone == 1)
+        margin += value * np.float32(zone == 2)
+        near += value * np.float32(zone == 3)
+        far += value * np.float32(zone == 4)
+    sums = np.empty(5, np.float32)
+    sums[0], sums[1], sums[2], sums[3], sums[4] = core, rim, margin, near, far
+    return sums
 
 
 def averaging(regions: Iterable[Mask]) -> Grey:
@@ -124,10 +141,11 @@ def closeup(patch: Patch, mask: Mask) -> Closeup:
 @lru_cache(maxsize=1)
 def _closeup(patch: Patch, packed: bytes) -> Closeup:
     mask = np.unpackbits(np.frombuffer(packed, np.uint8), count=patch.pixels.size).reshape(patch.pixels.shape)
-    moments = cv2.moments(mask, binaryImage=True)
+    tight = Box(*cv2.boundingRect(mask))
+    moments = cv2.moments(mask[tight.slices], binaryImage=True)
     area = max(moments["m00"], 1.0)
     step = np.sqrt(area / np.pi) / RADIUS
-    centre = moments["m10"] / area, moments["m01"] / area
+    centre = moments["m10"] / area + tight.x, moments["m01"] / area + tight.y
     pixels = window(patch.pixels, centre, step, SIDE)
     cover = window(mask.astype(np.float32), centre, step, SIDE, cv2.BORDER_CONSTANT)
     x, y = (np.round(middle + step * (np.arange(SIDE) - (SIDE - 1) / 2)) for middle in centre)
@@ -140,7 +158,12 @@ def _closeup(patch: Patch, packed: bytes) -> Closeup:
 def window(pixels: Grey, centre: tuple[float, float], step: float, side: int, border: int = cv2.BORDER_REFLECT) -> Grey:
     """A square of `side` samples, `step` pixels apart, round (x, y). It is smoothed where it would alias."""
     if step > 1.05:
-        pixels = blurred(pixels, 0.5 * np.sqrt(step**2 - 1))
+        sigma = 0.5 * np.sqrt(step**2 - 1)
+        # Only what the samples reach is smoothed: their span, the blur's 4 deviations and the cubic's 2 pixels.
+        reach = int(step * side / 2 + 4 * sigma) + 4
+        middle = (int(np.clip(at, 0, size - 1)) for at, size in zip(centre, pixels.shape[::-1], strict=True))
+        part = Box(*middle, 1, 1).grown(reach, reach).clipped(pixels.shape)
+        pixels, centre = blurred(pixels[part.slices], sigma), (centre[0] - part.x, centre[1] - part.y)
     to_source = np.c_[step * np.eye(2), np.array(centre) - step * (side - 1) / 2]
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     return np.asarray(cv2.warpAffine(pixels, to_source, (side, side), flags=flags, borderMode=border), np.float32)
@@ -158,12 +181,15 @@ def blurred(pixels: Grey, sigma: float) -> Grey:
 
 def _length(x: Grey, y: Grey) -> Grey:
     """Never quite 0, so that it can divide."""
-    return np.asarray(np.sqrt(x * x + y * y) + 1e-6, np.float32)
+    return np.asarray(cv2.magnitude(x, y) + 1e-6, np.float32)
 
 
 def _gradient(pixels: Grey, length: float) -> tuple[Grey, Grey]:
-    x, y = (cv2.Sobel(pixels, cv2.CV_32F, dx, 1 - dx, scale=length / 8) for dx in (1, 0))
-    return np.asarray(x, np.float32), np.asarray(y, np.float32)
+    return _slope(pixels, 1, length), _slope(pixels, 0, length)
+
+
+def _slope(pixels: Grey, axis: int, length: float) -> Grey:
+    return np.asarray(cv2.Sobel(pixels, cv2.CV_32F, axis, 1 - axis, scale=length / 8), np.float32)
 
 
 def in_each_zone_and_scale(**measures: tuple[str, str]) -> tuple[Feature, ...]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from mammospark.imaging.patches import resized
+from mammospark.imaging.patches import resampled
 from mammospark.records import Box, Frame, Grey, InputError
 
 
@@ -18,7 +18,7 @@ def decimate(frame: Frame, pixel_mm: float) -> tuple[Grey, float]:
     steps = frame.spacing.row_mm, frame.spacing.column_mm
     pixel_mm = max(pixel_mm, min(steps))
     rows, columns = (max(round(size * step / pixel_mm), 1) for size, step in zip(frame.shape, steps, strict=True))
-    return resized(frame.grey(), (rows, columns)), pixel_mm
+    return resampled(frame, Box(0, 0, *frame.shape[::-1]), (rows, columns)), pixel_mm
 
 
 def regridded(box: Box, source: tuple[int, ...], target: tuple[int, ...]) -> Box:

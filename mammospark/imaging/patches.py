@@ -8,9 +8,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mammospark.imaging.averaging import area_means
 from mammospark.records import Box, Frame, Grey, Mark, Mask, Patch, Spacing
 
 VERSION = 1
+_MANY_PIXELS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +49,14 @@ def cut(frame: Frame, mark: Mark, *, context: float = 1.0, longest_side: int = 1
     row_mm, column_mm = (frame.spacing.row_mm, frame.spacing.column_mm) if frame.spacing else (1.0, 1.0)
     extent = max(box.width * column_mm, box.height * row_mm)
     window = box.grown(round(context * extent / column_mm), round(context * extent / row_mm)).clipped(frame.shape)
-    pixels = frame.grey(window)
     inner = box.moved(-window.x, -window.y)
     mask = None if mark.mask is None else mark.mask_in(window)
 
     pitch = max(min(row_mm, column_mm), extent / longest_side)
     shape = max(round(window.height * row_mm / pitch), 1), max(round(window.width * column_mm / pitch), 1)
-    if resample and shape != pixels.shape:
+    pixels = resampled(frame, window, shape) if resample else frame.grey(window)
+    if pixels.shape != (window.height, window.width):
         down, across = shape[0] / window.height, shape[1] / window.width
-        pixels = resized(pixels, shape)
         left, top = min(round(inner.x * across), shape[1] - 1), min(round(inner.y * down), shape[0] - 1)
         right, bottom = round((inner.x + inner.width) * across), round((inner.y + inner.height) * down)
         inner = Box(left, top, max(right - left, 1), max(bottom - top, 1))
@@ -66,6 +67,18 @@ def cut(frame: Frame, mark: Mark, *, context: float = 1.0, longest_side: int = 1
         row_mm, column_mm = row_mm / down, column_mm / across
     spacing = Spacing(row_mm, column_mm) if frame.spacing else None
     return Cut(Patch(pixels, inner, frame.modality, spacing, frame.greyscale.span), mask, window)
+
+
+def resampled(frame: Frame, window: Box, shape: tuple[int, int], mirrored: bool = False) -> Grey:
+    """A window's displayed brightness, `resized`. It is turned first, so that a mirror image gives the same bits."""
+    stored = frame.pixels[window.slices]
+    shrinks = shape[0] <= window.height and shape[1] <= window.width
+    # On small frames, the kernel would never earn back its compilation.
+    large = frame.shape[0] * frame.shape[1] > _MANY_PIXELS
+    if large and shrinks and stored.ndim == 2 and stored.dtype in (np.uint8, np.uint16, np.int16):
+        levels = np.arange(256**stored.itemsize, dtype=f"u{stored.itemsize}")
+        return area_means(stored.view(levels.dtype), frame.greyscale(levels.view(stored.dtype)), shape, mirrored)
+    return resized(frame.greyscale(stored[:, ::-1] if mirrored else stored), shape)
 
 
 def resized(pixels: Grey, shape: tuple[int, int]) -> Grey:

@@ -5,7 +5,7 @@ Radii are in units of the box's inscribed ellipse: 1 lies on it, and the box's c
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, lru_cache
 
 import cv2
 import numpy as np
@@ -34,11 +34,14 @@ def squared(pixels: Grey, box: Box, border: int = cv2.BORDER_REPLICATE) -> Grey:
     return np.asarray(picture, np.float32)
 
 
+@lru_cache(maxsize=1)
 def lesion_picture(patch: Patch, box: Box) -> Grey:
-    """The squared box, levelled, with the lesion bright in either modality."""
+    """The squared box, levelled, with the lesion bright in either modality. Read-only, as outliners share it."""
     picture = squared(patch.pixels, box)
     picture = levelled(picture, picture[SIDE // 8 : -SIDE // 8, SIDE // 8 : -SIDE // 8])
-    return picture if patch.polarity > 0 else 1.5 - picture
+    picture = picture if patch.polarity > 0 else 1.5 - picture
+    picture.flags.writeable = False
+    return picture
 
 
 @cache
@@ -62,9 +65,14 @@ def enclosed(radii: NDArray[np.floating], patch: Patch) -> Mask:
     window = box.grown(box.width // 4 + 1, box.height // 4 + 1).clipped(patch.pixels.shape)
     x = (np.arange(window.width, dtype=np.float32) + (window.x - box.centre[0]))[None, :] / (box.width / 2)
     y = (np.arange(window.height, dtype=np.float32) + (window.y - box.centre[1]))[:, None] / (box.height / 2)
-    ray = (np.arctan2(-x, y) + np.pi) * (count / (2 * np.pi)) + 0.5
-    reach = np.interp(ray, np.arange(count + 2), np.r_[radii[-1], radii, radii[0]])
+    squares = x * x + y * y
+    inside = squares < np.square(radii).min() * (radii.min() > 0)
+    # Directions are costly, and matter only between the least radius and the greatest.
+    rows, columns = np.divmod(np.flatnonzero(~inside & (squares <= 1.001 * np.square(radii).max())), window.width)
+    ray = (np.arctan2(-x[0, columns], y[rows, 0]) + np.pi) * (count / (2 * np.pi)) + 0.5
+    reach = np.interp(ray, np.arange(count + 2), np.concatenate([radii[-1:], radii, radii[:1]]))
+    inside[rows, columns] = squares[rows, columns] <= reach * reach
     mask = np.zeros(patch.pixels.shape, bool)
-    mask[window.slices] = x * x + y * y <= reach * reach
+    mask[window.slices] = inside
     mask[box.y + box.height // 2, box.x + box.width // 2] |= not mask.any()
     return mask

@@ -51,9 +51,12 @@ class Scaler:
         return cls(list(varying.columns), median, filled.mean(axis=0), filled.std(axis=0))
 
     def __call__(self, features: pd.DataFrame) -> pd.DataFrame:
-        values = features.reindex(columns=self.columns).to_numpy(float)
-        filled = np.where(np.isnan(values), self.median, values)
-        return pd.DataFrame((filled - self.mean) / self.deviation, columns=self.columns)
+        chosen = features.reindex(columns=self.columns)
+        return pd.DataFrame(self.standardised(chosen.to_numpy(float)), columns=chosen.columns)
+
+    def standardised(self, values: Values) -> Values:
+        """Of rows that hold `columns`."""
+        return (np.where(np.isnan(values), self.median, values) - self.mean) / self.deviation
 
 
 @dataclass(frozen=True)
@@ -86,16 +89,16 @@ class Classifier:
         return log_odds(self.estimator.predict_proba(scaled)[:, 1])
 
     def effects(self, values: Values, groups: NDArray[np.intp]) -> Values:
-        """How far one case's score falls when each group of its features in turn gets the training median."""
+        """How far each case's score falls when each group of its features in turn gets the training median."""
         scaler, count = self.scaler, int(groups.max()) + 1
-        if hasattr(self.estimator, "decisions_replacing"):
-            scaled = scaler(pd.DataFrame(np.stack([values, scaler.median]), columns=scaler.columns))
-            replaced = self.estimator.decisions_replacing(*scaled.to_numpy(), groups)
-            return np.asarray(self.estimator.decision_function(scaled[:1]) - replaced) / self.spread
+        if hasattr(self.estimator, "falls_replacing"):
+            cases, typical = scaler.standardised(values), scaler.standardised(scaler.median)
+            return np.asarray(self.estimator.falls_replacing(cases, typical, groups)) / self.spread
         # The last row replaces nothing.
-        trials = np.where(groups == np.arange(count + 1)[:, None], scaler.median, values)
-        scores = self(pd.DataFrame(trials, columns=scaler.columns))
-        return np.asarray(scores[-1] - scores[:-1])
+        replaced = groups == np.arange(count + 1)[:, None]
+        trials = (pd.DataFrame(np.where(replaced, scaler.median, case), columns=scaler.columns) for case in values)
+        scores = np.array([self(trial) for trial in trials])
+        return np.asarray(scores[:, -1:] - scores[:, :-1])
 
 
 def combined(features: pd.DataFrame, groups: ArrayLike, strongest: dict[str, str]) -> pd.DataFrame:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -18,22 +19,24 @@ from mammospark.records import Reason, SimilarCase
 SHOWN = 5
 
 
-def reasons(diagnosis: Diagnosis, features: pd.Series, opaque: Sequence[str] = ()) -> tuple[Reason, ...]:
-    """The features whose replacement by the training median moves the log odds most.
+def reasons(diagnosis: Diagnosis, features: pd.DataFrame, opaque: Sequence[str] = ()) -> list[tuple[Reason, ...]]:
+    """For each row, the features whose replacement by the training median moves the log odds most.
 
     The columns of an `opaque` family, such as an encoder's, mean nothing one by one, and are replaced together.
     """
     scaler = diagnosis.classifier.scaler
-    values = features.reindex(scaler.columns).to_numpy(float)
+    rows = features.reindex(columns=scaler.columns).to_numpy(float)
     group, names = _groups(tuple(scaler.columns), tuple(opaque))
-    effects = diagnosis.calibration.slope * diagnosis.classifier.effects(values, group)
-    found = []
-    for index in np.argsort(-np.abs(effects), kind="stable")[:SHOWN]:
-        column, name = int(np.argmax(group == index)), str(names[index])
-        value, typical = (None, None) if name in opaque else (float(values[column]), float(scaler.median[column]))
-        if abs(effects[index]) > 1e-9:
-            found.append(Reason(name, value, typical, float(effects[index])))
-    return tuple(found)
+
+    def strongest(values: Values, effects: Values) -> Iterator[Reason]:
+        for index in np.argsort(-np.abs(effects), kind="stable")[:SHOWN]:
+            column, name = int(np.argmax(group == index)), str(names[index])
+            value, typical = (None, None) if name in opaque else (float(values[column]), float(scaler.median[column]))
+            if abs(effects[index]) > 1e-9:
+                yield Reason(name, value, typical, float(effects[index]))
+
+    effects = diagnosis.calibration.slope * diagnosis.classifier.effects(rows, group)
+    return [tuple(strongest(*case)) for case in zip(rows, effects, strict=True)]
 
 
 @lru_cache(maxsize=8)
@@ -68,22 +71,25 @@ class Casebook:
 
     def similar(self, scaled: Values, used: NDArray[np.int64] | None = None) -> tuple[SimilarCase, ...]:
         """The nearest cases, or those that a case-based classifier says that it `used`."""
-        distances = np.linalg.norm((self.features - scaled.astype(np.float32)) * self.relevance, axis=1)
+        distances = self._distances(scaled, self.relevance)
         nearest = np.argsort(distances, kind="stable")[:SHOWN] if used is None else used
         return tuple(
             SimilarCase(self.mark_ids[row], "malignant" if self.malignant[row] else "benign", float(distances[row]))
             for row in nearest
         )
 
-    def unusual(self, scaled: Values, features: pd.Series) -> str | None:
-        measured = features.reindex(self.always_present)
-        missing = list(measured.index[measured.isna()])
+    def unusual(self, scaled: Values, features: Mapping[str, float]) -> str | None:
+        missing = [name for name in self.always_present if math.isnan(features.get(name, math.nan))]
         if missing:
             return f"{len(missing)} features that every training case had could not be measured, such as {missing[0]}"
-        distances = np.linalg.norm(self.features - scaled.astype(np.float32), axis=1)
+        distances = self._distances(scaled, np.ones_like(self.relevance))
         if _remoteness(distances[None])[0] > self.usual_distance:
             return "its features lie further from the training cases than 99% of those do from each other"
         return None
+
+    def _distances(self, scaled: Values, weights: NDArray[np.float32]) -> NDArray[np.float32]:
+        gaps = self.features - scaled.astype(np.float32)
+        return np.sqrt(np.square(gaps, out=gaps) @ weights**2)
 
 
 def _remoteness(distances: NDArray[np.floating]) -> Values:

@@ -25,12 +25,31 @@ def test_any_bit_pattern_comes_back(pixels):
     assert (back.dtype, back.shape, back.tobytes()) == (pixels.dtype, pixels.shape, pixels.tobytes())
 
 
+def test_the_bytes_are_folded_row_differences_in_planes():
+    data = encode(np.array([[5, 300], [4, 302]], np.uint16))
+    assert list(pa.Codec("zstd").decompress(data[15:], 8).to_pybytes()) == [10, 600 % 256, 1, 4, 0, 600 // 256, 0, 0]
+
+
 @given(st.integers(3, 50), st.integers(0, 29), st.integers(0, 39), st.integers(1, 40), st.integers(1, 40))
 def test_a_window_is_the_same_for_any_tile_size(tmp_path_factory, tile_size, top, left, height, width):
     pixels = np.random.default_rng(0).integers(0, 4096, (30, 40), np.uint16)
     [frame] = stored(tmp_path_factory.mktemp("tiles"), [pixels], tile_size)
     window = slice(top, top + height), slice(left, left + width)
     assert np.array_equal(frame[window], pixels[window])
+    assert not frame[window].flags.writeable
+    assert np.array_equal(frame[:, :], pixels)
+
+
+def test_colour_frames_come_back(tmp_path):
+    pixels = np.random.default_rng(0).integers(256, size=(30, 40, 3), dtype=np.uint8)
+    assert np.array_equal(stored(tmp_path, [pixels], 16)[0][5:, 20:], pixels[5:, 20:])
+
+
+@pytest.mark.parametrize("shape", [(30, 39), (30, 41), (30, 90), (9, 40)])
+def test_tiles_that_do_not_fill_their_frame_exactly_are_refused(tmp_path, shape):
+    [frame] = stored(tmp_path, [np.zeros((30, 40), np.uint16)], 16)
+    with pytest.raises(ValueError, match="stored"):
+        TiledPixels(frame.file, 0, shape)[:, :]
 
 
 def test_the_id_follows_the_pixels_and_their_arrangement_alone():

@@ -74,7 +74,7 @@ def test_the_reasons_of_a_linear_model_are_its_terms():
     cases = two_views(200, signal=2)
     diagnosis = Learner(LogisticRegression()).fit(cases)
     lesion = cases.features.median() + pd.Series({"a": 3.0}).reindex(list("abcdef"), fill_value=0)
-    [reason] = reasons(diagnosis, lesion)
+    [[reason]] = reasons(diagnosis, lesion.to_frame().T)
     term = (
         diagnosis.classifier.estimator.coef_[0, 0] * 3 / cases.features["a"].std(ddof=0) / diagnosis.classifier.spread
     )
@@ -100,7 +100,9 @@ def test_the_svms_shortcut_to_its_reasons_equals_scoring_each_replacement():
     values, groups = np.array([4.0, -1, np.nan, 0.3, 2, -5]), np.array([0, 1, 2, 3, 3, 3])
     trials = [values, *(np.where(groups == group, classifier.scaler.median, values) for group in range(4))]
     scores = classifier(pd.DataFrame(trials, columns=list("abcdef")))
-    np.testing.assert_allclose(classifier.effects(values, groups), scores[0] - scores[1:], atol=1e-9)
+    np.testing.assert_allclose(
+        classifier.effects(np.stack([-values, values]), groups)[1], scores[0] - scores[1:], atol=1e-5
+    )
 
 
 def test_two_marks_in_one_place_are_one_view():

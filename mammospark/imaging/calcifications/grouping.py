@@ -59,7 +59,7 @@ def group(places: NDArray[np.complex128], odds: Values, strength: Values, most: 
         return []
     places, odds, strength = places[order], odds[order], strength[order]
     terms, expected = _terms(places, odds)
-    third = np.partition(terms, -3, axis=1)[:, -3]
+    third = np.sort(terms, axis=1)[:, -3]
     evidence = np.minimum(terms, third[:, None] + _LEAD_OVER_THIRD).sum(axis=1) - expected
     # Above log(2), a spot is likelier the cluster's than not.
     unused = (third > np.log(2)) & (evidence > 0)

@@ -5,10 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import cv2
+import numba
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
-from mammospark.imaging.calcifications.detail import blurred, local_noise
+from mammospark.imaging.calcifications.detail import blurred
+from mammospark.imaging.calcifications.noise import clear_maxima, local_noise
 from mammospark.records import Grey, Mask
 
 Values = NDArray[np.float64]
@@ -51,12 +54,14 @@ def find_spots(grey: Grey, pixel_mm: float, tissue: Mask) -> Spots:
     smooth = blurred(grey, _MATCHED_MM / pixel_mm)
     rows, columns, noise = _peaks(smooth, pixel_mm, tissue)
     places, tops = np.asarray(columns + 1j * rows, np.complex128), smooth[rows, columns].astype(float)
-    near = rings(smooth, places, _NEAR_MM / pixel_mm, 16) - tops[:, None, None]
-    rises = rise_over_lines(near) / noise[:, None]
+    near = rings(smooth, places, _NEAR_MM / pixel_mm, 16)
+    rises = (tops[:, None] + rise_over_lines(near)) / noise[:, None]
     strength = (3.75 * _NEAR_WEIGHTS * rises / _ordinary(rises, tissue.mean() * grey.size * pixel_mm**2)).max(axis=1)
 
-    kept = np.argsort(-strength, kind="stable")[: min(np.count_nonzero(strength > 3), _MOST_SPOTS)]
-    places, tops, near, noise, strength = places[kept], tops[kept], near[kept], noise[kept], strength[kept]
+    strong = np.flatnonzero(strength > 3)
+    kept = strong[np.argsort(-strength[strong], kind="stable")[:_MOST_SPOTS]]
+    places, tops, noise, strength = places[kept], tops[kept], noise[kept], strength[kept]
+    near = near[kept] - tops[:, None, None]
     far = rings(smooth, places, _FAR_MM / pixel_mm, 32) - tops[:, None, None]
     profile = -np.median(np.concatenate([near, far[:, :1, ::2]], axis=1), axis=2)
     contrast = np.maximum(profile.max(axis=1), noise)
@@ -68,13 +73,19 @@ def find_spots(grey: Grey, pixel_mm: float, tissue: Mask) -> Spots:
     return Spots(places * pixel_mm, strength, contrast, _widths(profile, contrast), dust, vessel, odds)
 
 
-def rings(grey: Grey, places: NDArray[np.complex128], radii: Values, points: int) -> Values:
-    """The picture on circles round each place, as places x radii x points. Places and radii are in pixels."""
-    return _at(grey, places[:, None, None] + radii[:, None] * np.exp(2j * np.pi * np.arange(points) / points))
+def rings(grey: Grey, places: NDArray[np.complex128], radii: Values, points: int) -> Grey:
+    """The picture on circles round whole pixels, as places x radii x points. Radii are in pixels."""
+    offsets = (radii[:, None] * np.exp(2j * np.pi * np.arange(points) / points)).ravel()
+    steps, shares = np.divmod([offsets.imag, offsets.real], 1)
+    values = np.empty((len(radii), points, len(places)), np.float32)
+    centres = np.array([places.imag, places.real]).astype(np.intp)
+    _sample(grey, centres, steps.astype(np.intp), shares.astype(np.float32), values.reshape(len(offsets), -1))
+    # Places stay innermost in memory, as numpy is slow to reduce along a short inner axis.
+    return values.transpose(2, 0, 1)
 
 
-def rise_over_lines(around: Values) -> Values:
-    """The least that a centre stands above two opposite points, given a ring less its centre.
+def rise_over_lines(around: NDArray[np.floating]) -> NDArray[np.floating]:
+    """The least that a centre stands above two opposite points, given a ring less its centre's value.
 
     It is 0 on a slope, on an edge and along a fibre, whatever their contrast.
 
@@ -93,25 +104,36 @@ def ridge_height(around: Values) -> Values:
     return np.asarray(np.minimum(one, opposite).max(axis=1, initial=0))
 
 
-def _at(grey: Grey, points: NDArray[np.complex128]) -> Values:
-    if not points.size:
-        return np.zeros(points.shape)
-    pairs = points.astype(np.complex64).view(np.float32).reshape(len(points), -1, 2)
-    values = cv2.remap(grey, pairs, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    return np.asarray(values, float).reshape(points.shape)
+@numba.njit(cache=True)
+def _sample(grey: Grey, centres: NDArray[np.intp], steps: NDArray[np.intp], shares: Grey, values: Grey) -> None:
+    """Linear between pixels and constant beyond the border. All centres share the weights, which `cv2.remap` cannot."""
+    bottom, right = grey.shape[0] - 1, grey.shape[1] - 1
+    # In batches whose surroundings stay in the processor's cache.
+    for start in range(0, values.shape[1], 64):
+        for point in range(len(values)):
+            down, across = shares[0, point], shares[1, point]
+            for place in range(np.uint64(start), np.uint64(min(start + 64, values.shape[1]))):
+                y, x = centres[0, place] + steps[0, point], centres[1, place] + steps[1, point]
+                top, below = np.uint64(min(max(y, 0), bottom)), np.uint64(min(max(y + 1, 0), bottom))
+                left, beyond = np.uint64(min(max(x, 0), right)), np.uint64(min(max(x + 1, 0), right))
+                upper = grey[top, left] + across * (grey[top, beyond] - grey[top, left])
+                lower = grey[below, left] + across * (grey[below, beyond] - grey[below, left])
+                values[point, place] = upper + down * (lower - upper)
 
 
 def _peaks(smooth: Grey, pixel_mm: float, tissue: Mask) -> tuple[NDArray[np.intp], NDArray[np.intp], Values]:
     """Rows, columns and local noise of the band-passed picture's maxima that stand clear of that noise."""
     band = blurred(smooth, _SURROUND_MM / pixel_mm)
     np.subtract(smooth, band, out=band)
-    noise = local_noise(band, pixel_mm, tissue, max(_LEAST_NOISE * float(np.abs(smooth[::8, ::8]).mean()), 1e-6))
-    band /= noise
-    rows, columns = np.divmod(np.flatnonzero((band > 2.2) & (band == cv2.dilate(band, np.ones((3, 3))))), band.shape[1])
+    least = max(_LEAST_NOISE * float(np.abs(smooth[::8, ::8]).mean()), 1e-6)
+    rows, columns, noise = clear_maxima(band, *local_noise(band, pixel_mm, tissue, least), 2.2)
     (height, width), (down, across) = band.shape, tissue.shape
     inside = tissue[(2 * rows + 1) * down // (2 * height), (2 * columns + 1) * across // (2 * width)]
-    kept = np.flatnonzero(inside)[np.argsort(-band[rows, columns][inside], kind="stable")[:_MOST_PEAKS]]
-    return rows[kept], columns[kept], noise[rows[kept], columns[kept]].astype(float)
+    kept = np.flatnonzero(inside)
+    if len(kept) > _MOST_PEAKS:
+        # They stay in the picture's order, in which their rings are read from the processor's cache.
+        kept = np.sort(kept[np.argsort(-(band[rows, columns] / noise)[kept], kind="stable")[:_MOST_PEAKS]])
+    return rows[kept], columns[kept], noise[kept].astype(float)
 
 
 def _ordinary(rises: Values, area_mm2: float) -> Values:
@@ -144,12 +166,13 @@ def _valleys(smooth: Grey, places: NDArray[np.complex128], tops: Values, reach: 
 
     With hardly any, the two are humps of one thing: a coarse calcification, a vessel's wall or a scratch.
     """
-    x, y = places.real.astype(np.float32), places.imag.astype(np.float32)
-    weaker, stronger = np.nonzero((x[:, None] - x) ** 2 + (y[:, None] - y) ** 2 <= reach**2)
-    weaker, stronger = weaker[weaker > stronger][:_MOST_PEAKS], stronger[weaker > stronger][:_MOST_PEAKS]
+    pairs = KDTree(np.column_stack([places.real, places.imag])).query_pairs(reach, output_type="ndarray")
+    stronger, weaker = pairs[np.lexsort(pairs.T)[:_MOST_PEAKS]].T
     way = places[weaker, None] + np.linspace(0.1, 0.9, 9) * (places[stronger] - places[weaker])[:, None]
     dips = np.full(len(places), np.inf)
-    np.minimum.at(dips, weaker, np.minimum(tops[weaker], tops[stronger]) - _at(smooth, way).min(axis=1))
+    if way.size:
+        along = cv2.remap(smooth, way.astype(np.complex64)[..., None].view(np.float32), None, cv2.INTER_LINEAR)
+        np.minimum.at(dips, weaker, np.minimum(tops[weaker], tops[stronger]) - along.min(axis=1))
     return dips
 
 

@@ -46,7 +46,10 @@ class Relief:
         """The median over the breast of a map that is not negative."""
         stride = max(4 >> level, 1)
         inside = values[::stride, ::stride][self.covers[level][::stride, ::stride] > 0.5]
-        return (float(np.median(inside)) if inside.size else 0.0) + FLOOR
+        # Sorting runs on vectors, and beats the selection in numpy's median.
+        inside.sort()
+        middle = inside[(inside.size - 1) // 2 : inside.size // 2 + 1]
+        return (float(middle.mean()) if inside.size else 0.0) + FLOOR
 
     def slopes(self, level: int, sigma_mm: float) -> tuple[Grey, Grey, Grey]:
         """The gradient's x, y and length, in units of the breast's median length."""

@@ -66,27 +66,37 @@ class FamilySVM(ClassifierMixin, BaseEstimator):
     def decision_function(self, features: pd.DataFrame) -> Matrix:
         return self._kernel(self._scaled(features)) @ self.coefficients_ + self.intercept_
 
-    def decisions_replacing(self, case: Matrix, others: Matrix, groups: NDArray[np.intp]) -> Matrix:
-        """The decision for one case with each group of its features in turn taken from `others`.
+    def falls_replacing(self, cases: Matrix, others: Matrix, groups: NDArray[np.intp]) -> Matrix:
+        """How far each case's decision falls with each group of its features in turn taken from `others`.
 
         Only that group's share of each distance changes, so this is far cheaper than as many decisions.
         """
-        own, other = (np.clip(values, -LIMIT, LIMIT) * self.scales_ for values in (case, others))
-        vectors = self.vectors_.astype(float)
-        membership = csr_array((other - own, (groups, np.arange(len(groups)))))
-        change = 2 * (membership @ vectors.T) - (membership @ (other + own))[:, None]
-        kernel = np.exp(change - np.square(vectors - own).sum(axis=1))
-        return np.asarray(kernel @ self.coefficients_ + self.intercept_)
+        vectors, coefficients = np.ascontiguousarray(self.vectors_.T), self.coefficients_.astype(np.float32)
+        owns, other = self._scaled(cases), self._scaled(others)
+        membership = csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
+        order, falls = membership.indices, []
+        for own, exponents in zip(owns, self._exponents(owns).astype(np.float32), strict=True):
+            membership.data[:] = 2 * (other - own)[order]
+            kernel = membership @ vectors
+            kernel -= np.bincount(groups, other**2 - own**2).astype(np.float32)[:, None]
+            kernel += exponents
+            np.exp(kernel, out=kernel)
+            kernel -= np.exp(exponents)
+            falls.append(-(kernel @ coefficients))
+        return np.array(falls, float)
 
     def predict(self, features: pd.DataFrame) -> NDArray[np.int64]:
         return (self.decision_function(features) > 0).astype(np.int64)
 
-    def _scaled(self, features: pd.DataFrame) -> Matrix:
+    def _scaled(self, features: ArrayLike) -> Matrix:
         return np.clip(np.asarray(features, float), -LIMIT, LIMIT) * self.scales_
 
     def _kernel(self, cases: Matrix) -> Matrix:
+        return np.exp(self._exponents(cases))
+
+    def _exponents(self, cases: Matrix) -> Matrix:
         vectors = self.vectors_.astype(float)
-        return np.exp(2 * cases @ vectors.T - np.sum(cases**2, axis=1)[:, None] - np.sum(vectors**2, axis=1))
+        return 2 * cases @ vectors.T - np.sum(cases**2, axis=1)[:, None] - np.einsum("ij,ij->i", vectors, vectors)
 
 
 def _shares(columns: pd.Index) -> Matrix:

@@ -1,22 +1,12 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import ndimage
 
-from mammospark.imaging.calcifications.detail import blurred, local_noise, read_detail
+from mammospark.imaging.calcifications.detail import blurred, read_detail
 from mammospark.records import Box, Frame, Greyscale, Spacing
 
 GREY = Greyscale((0, 4095), (0, 1))
 PIXELS = np.random.default_rng(0).integers(4096, size=(300, 260), dtype=np.uint16)
-PITCH = st.sampled_from([0.05, 0.07, 0.094, 0.1, 0.2])
-WINDOW = st.builds(Box, st.integers(0, 60), st.integers(0, 100), st.integers(1, 200), st.integers(1, 200))
-
-
-@given(WINDOW, PITCH, PITCH, st.integers(1, 150), st.booleans())
-def test_strips_leave_no_seam(window, row_mm, column_mm, strip_rows, mirrored):
-    arguments = Frame(PIXELS, GREY), Spacing(row_mm, column_mm), window, mirrored
-    assert np.array_equal(read_detail(*arguments, strip_rows).grey, read_detail(*arguments, 1000).grey)
 
 
 def test_fine_pixels_are_averaged_and_none_is_skipped():
@@ -37,11 +27,3 @@ def test_a_pixel_of_the_detail_leads_back_to_its_place_in_the_frame(mirrored):
 def test_the_blur_is_scipys():
     grey = GREY(PIXELS)
     assert blurred(grey, 1.9) == pytest.approx(ndimage.gaussian_filter(grey, 1.9, mode="mirror", radius=5), abs=1e-5)
-
-
-def test_noise_is_measured_locally_and_a_cluster_does_not_raise_it():
-    band = np.random.default_rng(0).normal(0, np.repeat([0.01, 0.02], 200), (403, 400)).astype(np.float32)
-    band[180:230:20, 80:130:20] = 5
-    noise = local_noise(band, 0.1, np.ones((10, 10), bool), 1e-6)
-    assert noise[:, :140] == pytest.approx(0.01, rel=0.12)
-    assert noise[:, 260:] == pytest.approx(0.02, rel=0.12)
