@@ -58,7 +58,9 @@ def _echoes(grey: Grey) -> Mask:
     tissue = opened(~graphics, 4 * stroke)
     contours, _ = cv2.findContours(tissue.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     sizes = [cv2.contourArea(contour) for contour in contours]
-    large = [part for part, size in zip(contours, sizes, strict=True) if size >= max(0.2 * max(sizes), 0.02 * grey.size)]
+    large = [
+        part for part, size in zip(contours, sizes, strict=True) if size >= max(0.2 * max(sizes), 0.02 * grey.size)
+    ]
     area = np.zeros(levels.shape, np.uint8)
     if large:
         # A cyst or a shadow can be as even as the ground, and can cut the tissue in two.

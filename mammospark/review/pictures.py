@@ -100,7 +100,9 @@ def surroundings(box: Box, spacing: Spacing | None) -> Box:
     Box(x=450, y=475, width=200, height=100)
     """
     step = steps(spacing)
-    side = max(2 * box.width * step.column_mm, 2 * box.height * step.row_mm, _CONTEXT_MM if spacing else _CONTEXT_PIXELS)
+    side = max(
+        2 * box.width * step.column_mm, 2 * box.height * step.row_mm, _CONTEXT_MM if spacing else _CONTEXT_PIXELS
+    )
     across, down = side / step.column_mm - box.width, side / step.row_mm - box.height
     return box.grown(math.ceil(across / 2), math.ceil(down / 2))
 

@@ -81,10 +81,11 @@ class Study:
     unread: int = 0
     """Files of the study that could not be read."""
     sides: tuple[Side, ...] = ()
-    trained_on: bool = False
+    trained_on: bool | None = False
+    """None if that is not known."""
     flags: tuple[str, ...] = ()
     listed: str = ""
-    """Why it is drawn: "top", "missed" or "sample"."""
+    """Why it is drawn: "top", "sample", or "cancer" for a known one that was, or may have been, missed."""
     views: tuple[View, ...] = ()
     earlier: tuple[Study, ...] = ()
     """The latest first."""

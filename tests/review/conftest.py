@@ -2,7 +2,6 @@
 
 import datetime
 import hashlib
-import shutil
 from dataclasses import dataclass, field, replace
 
 import cv2
@@ -18,7 +17,6 @@ from mammospark.review.pictures import Film
 from mammospark.review.studies import Contents, Listing, Shown, Side, Study, View
 
 HOSTILE = "=cmd|'/c calc'!A1</script><img src=x onerror=\"document.title='run'\">"
-FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 @dataclass
@@ -43,7 +41,9 @@ class Archive:
                 similar_cases=(SimilarCase("here", "malignant", 0.3), SimilarCase("elsewhere", "benign", 0.4)),
             )
             findings = (Shown(f"{image_id}{about.get('frame', 0)}", finding, reading={"margin": HOSTILE}),)
-        made = View(image_id, modality, side, view, spacing=phantom.spacing, status="scored", findings=findings, **about)
+        made = View(
+            image_id, modality, side, view, spacing=phantom.spacing, status="scored", findings=findings, **about
+        )
         self.frames[image_id, made.frame] = Frame(pixels, greyscale, modality, phantom.spacing, side)
         return made
 
@@ -77,7 +77,9 @@ def archive():
     def study(name, views, *sides, **about):
         about = {"patient_id": name, "date": datetime.date(2024, 5, 1), "listed": "top"} | about
         images = len({view.image_id for view in views})
-        made.studies[name] = Study(name, modalities=(views[0].modality,), images=images, sides=sides, views=views, **about)
+        made.studies[name] = Study(
+            name, modalities=(views[0].modality,), images=images, sides=sides, views=views, **about
+        )
 
     earlier = Study("before", date=datetime.date(2022, 4, 1), views=(mammogram("before", "R", "CC"),))
     views = (
@@ -88,7 +90,7 @@ def archive():
     )
     study("cancer", views, Side("R", "complete", 0.9), Side("L", "complete", 0.02), earlier=(earlier,), trained_on=True)
     missed = Side("L", "complete", 0.1, cancer=True, missed="not detected")
-    study("hostile", (mammogram("hostile", "L", "CC"),), missed, patient_id=HOSTILE, issuer=HOSTILE, listed="missed")
+    study("hostile", (mammogram("hostile", "L", "CC"),), missed, patient_id=HOSTILE, issuer=HOSTILE, listed="cancer")
     slices = [phantoms.ultrasound(frame, malignant=True if frame == 7 else None) for frame in (0, 7, 9)]
     views = tuple(
         made.add("volume", one, "US", "L", None, frame=frame, frames=10)
