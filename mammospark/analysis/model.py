@@ -12,11 +12,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mammospark.analysis.breasts import BreastResult, density_class
 from mammospark.analysis.interpretation import Interpreter
 from mammospark.analysis.measuring import Draft, Measurer, corners
 from mammospark.analysis.recipe import Recipe, Step
-from mammospark.analysis.screening import Screening, screen
+from mammospark.analysis.screening import USUAL_KINDS, Screening, positive, screen
 from mammospark.imaging.patches import contour
+from mammospark.learning.calibration import Values
+from mammospark.learning.recall import Recall
+from mammospark.learning.suspicion import Sightings, Suspicion
 from mammospark.records import Detection, Failure, Finding, Frame, InputError, Mark, attempt
 
 
@@ -32,6 +36,8 @@ class Parts:
     """Of breast density."""
     needs_spacing: bool = False
     """Pixels were not square in training, so those of an image with no spacing cannot be taken to be."""
+    kinds: list[str] = field(default_factory=lambda: list(USUAL_KINDS))
+    """Of image: it trained on these, and scores no other."""
 
     def interpreter(self, kind: str) -> Interpreter | None:
         return self.interpreters.get(kind, self.interpreters.get("box"))
@@ -50,8 +56,12 @@ def needs_training(detector: Step) -> bool:
     return bool(getattr(detector.method.module, "NEEDS_TRAINING", detector.has("fit")))
 
 
-def patient_hash(patient_id: str) -> str:
-    return hashlib.sha256(f"mammospark patient {patient_id}".encode()).hexdigest()[:24]
+def patient_hash(patient: str) -> str:
+    return hashlib.sha256(f"mammospark patient {patient}".encode()).hexdigest()[:24]
+
+
+def _hashed(patients: pd.Series) -> pd.Series:
+    return patients.map(patient_hash, na_action="ignore")
 
 
 @dataclass(frozen=True)
@@ -59,10 +69,21 @@ class Model:
     recipe: Recipe
     parts: dict[str, Parts]
     patients: frozenset[str]
-    """Those that it was trained on, as `patient_hash` gives them."""
+    """Those that it was trained, refitted or calibrated on, as `patient_hash` gives their identities."""
     images: frozenset[str]
     out_of_fold: pd.DataFrame
-    """The only honest scores that exist for those patients."""
+    """The only honest scores that exist for those patients' marks."""
+    issued: frozenset[str] = frozenset()
+    """The bare `patient_id`, hashed, of those patients who have an issuer."""
+    suspicion: Suspicion = field(default_factory=Suspicion)
+    recall: Recall | None = None
+    """None until it is calibrated."""
+    breasts: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The `suspicion` of each labelled breast that it was fitted on, out of fold, by its first `image_id`."""
+    reference: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """A row for each training frame, out of fold and with no identifier, for new images to be compared with."""
+    same_frames: tuple[str, ...] = ()
+    """The ids of the models that it came from, whose results for a frame are its own too."""
 
     @classmethod
     def untrained(cls, recipe: Recipe) -> Model:
@@ -79,10 +100,33 @@ class Model:
             )
         return self.parts[modality]
 
+    def passes_over(self, modality: str | None, kind: str) -> str | None:
+        """Why images of this kind are not scored, if they are not."""
+        if modality not in self.parts or kind in self.parts[str(modality)].kinds:
+            return None
+        known = ", ".join(self.parts[str(modality)].kinds)
+        return f"the image's kind is {kind}, and the model was trained only on {known}"
+
     def trained_on(self, rows: pd.DataFrame) -> pd.Series:
-        """Which rows show a patient, or an image, from training."""
-        patients = rows["patient_id"].map(patient_hash, na_action="ignore")
-        return patients.isin(self.patients) | rows["image_id"].isin(self.images)
+        """Which rows show a patient, or an `image_id` if they have one, that the model has seen.
+
+        Lakes differ in whether they name issuers, so a `patient_id` is enough where either side has none.
+        """
+        bare = _hashed(rows["patient_id"])
+        issued = rows["patient"] != rows["patient_id"]
+        seen = bare.isin(self.patients) | _hashed(rows["patient"].where(issued)).isin(self.patients)
+        seen |= ~issued & bare.isin(self.issued)
+        return seen | rows["image_id"].isin(self.images) if "image_id" in rows else seen
+
+    def having_seen(self, rows: pd.DataFrame) -> Model:
+        """With the `patient`, `patient_id` and `image_id` of these rows added to those that it has seen."""
+        named = rows.dropna(subset="patient")[["patient", "patient_id"]].drop_duplicates()
+        return replace(
+            self,
+            patients=self.patients | set(_hashed(named["patient"])),
+            issued=self.issued | set(_hashed(named.loc[named["patient"] != named["patient_id"], "patient_id"])),
+            images=self.images | set(rows["image_id"].dropna()),
+        )
 
     def draft(self, measurer: Measurer, frame: Frame, mark: Mark) -> Draft:
         """With the kind of outline that the diagnosis was trained on."""
@@ -108,38 +152,61 @@ class Model:
 
     def _examine(self, measurer: Measurer, frame: Frame, marks: Sequence[Mark], detect: bool) -> _Examination:
         parts = self.parts_for(frame.modality)
+        if reason := self.passes_over(frame.modality, frame.kind):
+            raise InputError(reason)
         whole = detect and frame.modality == "MG"
         screening = screen(measurer, frame, parts.detectors, parts.grader) if whole else Screening()
-        frame = screening.positive(frame)
+        if marks or screening.detections:
+            frame = positive(self.recipe, frame)
         marked = [attempt(self.draft, measurer, frame, mark) for mark in marks]
-        detected = [attempt(self._detected, measurer, frame, found) for found in screening.detections]
-        screening.failures += [one for one in detected if isinstance(one, Failure)]
-        return _Examination(parts, marked, [one for one in detected if isinstance(one, Draft)], screening)
-
-    def _detected(self, measurer: Measurer, frame: Frame, found: Detection) -> Draft:
-        """A type of lesion that the diagnosis never saw is reported as found, with no probability."""
-        interpreter = self.parts_for(frame.modality).interpreter("detection")
-        if interpreter is not None and interpreter.knows(found.lesion_type):
-            draft = self.draft(measurer, frame, Mark(found.box, lesion_type=found.lesion_type))
-        else:
-            draft = Draft(Finding("detected", found.box, found.lesion_type, corners(found.box), "box"), None)
-        outline = draft.finding.outline if found.mask is None else contour(found.mask, found.box)
-        finding = replace(draft.finding, origin="detected", outline=outline, measures=found.measures)
-        return replace(draft, finding=replace(finding, confidence=float(found.confidence)))
+        interpreter = parts.interpreter("detection")
+        diagnosed = interpreter.lesion_types if interpreter else []
+        detected = drafts_of(measurer, frame, screening, diagnosed, parts.outliner)
+        return _Examination(parts, marked, detected, screening)
 
     def _interpret(self, examined: _Examination, findings: list[Finding]) -> Analysis:
+        """Marks and detections are judged apart, so that no mark can change a detection's result."""
         kinds = [one.outline_source if one.origin == "marked" else "detection" for one in findings]
+        results: list[Finding | Failure] = list(findings)
         for kind in set(kinds):
             interpreter = examined.parts.interpreter(kind)
             rows = [row for row, finding in enumerate(findings) if kinds[row] == kind and finding.features]
-            if interpreter is not None and rows:
-                interpreted = interpreter.interpret(self.recipe, [findings[row] for row in rows])
-                for row, finding in zip(rows, interpreted, strict=True):
-                    # The threshold is for known lesions: most detections would pass it, and are none.
-                    findings[row] = replace(finding, flagged=None) if kind == "detection" else finding
-        remaining = iter(findings)
+            if interpreter is None or not rows:
+                continue
+            own = [findings[row] for row in rows]
+            if kind == "detection":
+                # The threshold is for known lesions: most detections would pass it, and are none.
+                judged: Any = [replace(one, flagged=None) for one in interpreter.interpret(self.recipe, own)]
+            else:
+                judged = attempt(interpreter.interpret, self.recipe, own)
+            for place, row in enumerate(rows):
+                results[row] = judged if isinstance(judged, Failure) else judged[place]
+        remaining = iter(results)
         marked = [draft if isinstance(draft, Failure) else next(remaining) for draft in examined.marked]
-        return Analysis(marked, list(remaining), examined.screening)
+        return Analysis(marked, [one for one in remaining if isinstance(one, Finding)], examined.screening)
+
+    def breast(self, views: Sequence[Analysis | Failure]) -> BreastResult:
+        """One breast in one study, from what `analyse` gave for its distinct whole-breast views. Marks play no part."""
+        searched = [view for view in views if isinstance(view, Analysis) and view.screening.searched]
+        if not searched:
+            return BreastResult(0, len(views))
+        found = [
+            [(one.confidence or 0, one.p_malignant, one.lesion_type) for one in view.detected] for view in searched
+        ]
+        scores = {name: values[0].item() for name, values in self.breast_scores(Sightings.of([found])).items()}
+        grades = [view.screening.density_grade for view in searched if view.screening.density_grade is not None]
+        density = int(density_class(np.mean(grades))) if grades else None
+        return BreastResult(len(searched), len(views) - len(searched), **scores, breast_density=density)
+
+    def breast_scores(self, seen: Sightings) -> dict[str, Values]:
+        """`suspicion` for each of many breasts, and once the model is calibrated `p_malignant` and `recalled`."""
+        scores: dict[str, Any] = {"suspicion": (suspicion := self.suspicion(seen))}
+        if self.recall is not None:
+            scores |= {
+                "p_malignant": self.recall.p_malignant(suspicion),
+                "recalled": suspicion >= self.recall.threshold,
+            }
+        return scores
 
     def lesion_p_malignant(self, modality: str, views: pd.DataFrame, features: pd.DataFrame) -> float:
         """From a lesion's findings: `views` has their `p_malignant`, `outline_source` and `place`."""
@@ -148,6 +215,29 @@ class Model:
         return float(
             diagnosis.lesion_p_malignant(views["p_malignant"], np.zeros(len(views)), features, views["place"])[0]
         )
+
+
+def drafts_of(
+    measurer: Measurer, frame: Frame, screening: Screening, diagnosed: Sequence[str], outliner: Any
+) -> list[Draft]:
+    """Each detection, measured if its type is one of those `diagnosed`. Any other is reported with no probability."""
+    drafts = []
+    for found in screening.detections:
+        draft = Draft(Finding("detected", found.box, found.lesion_type, corners(found.box), "box"), None)
+        if found.lesion_type in diagnosed:
+            measured = attempt(measurer.draft, frame, Mark(found.box, lesion_type=found.lesion_type), outliner)
+            if isinstance(measured, Failure):
+                screening.failures.append(Failure(f"a detection has no diagnosis: {measured.reason}", measured.passing))
+            else:
+                draft = measured
+        drafts.append(replace(draft, finding=_as_detected(draft.finding, found)))
+    return drafts
+
+
+def _as_detected(finding: Finding, found: Detection) -> Finding:
+    outline = finding.outline if found.mask is None else contour(found.mask, found.box)
+    confidence = float(found.confidence)
+    return replace(finding, origin="detected", outline=outline, measures=found.measures, confidence=confidence)
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mammospark.analysis import density
 from mammospark.analysis.measuring import Measurer
+from mammospark.analysis.recipe import Recipe
 from mammospark.imaging.anatomy import survey
 from mammospark.records import Detection, Failure, Frame, InputError, attempt
+
+USUAL_KINDS = ("2-D", "synthetic 2-D")
+"""What a screening study is made of, and all that an untrained recipe knows."""
+WHOLE_BREAST = (*USUAL_KINDS, "tomosynthesis", "for processing", "contrast")
+"""The kinds of image that are views of a breast."""
+DETECTOR_FAILED = "its detector failed"
 
 
 @dataclass
@@ -23,28 +31,49 @@ class Screening:
     dense_percent: float | None = None
     density_grade: float | None = None
 
-    def positive(self, frame: Frame) -> Frame:
-        """The frame with its lesions bright, also if it was found to be a negative."""
-        if "inverted" not in self.flags:
-            return frame
-        return replace(frame, greyscale=replace(frame.greyscale, grey=tuple(1 - grey for grey in frame.greyscale.grey)))
+    @property
+    def searched(self) -> bool:
+        """Whether this view counts towards its breast: some detector ran, and none failed."""
+        return bool(self.assessed) and not any(why.endswith(DETECTOR_FAILED) for why in self.not_assessed)
 
 
-def screen(measurer: Measurer, frame: Frame, detectors: dict[str, Any], grader: Any) -> Screening:
-    """`detectors` are the fitted ones by name, None for one that needs no training; `grader` is density's."""
-    result, recipe = Screening(), measurer.recipe
+def positive(recipe: Recipe, frame: Frame) -> Frame:
+    """The frame with its lesions bright, also if the recipe's survey finds it to be a negative."""
+    if not (recipe.survey and recipe.features and frame.modality == "MG" and frame.spacing is not None):
+        return frame
+    if "inverted" not in survey(frame).flags:
+        return frame
+    return replace(frame, greyscale=replace(frame.greyscale, grey=tuple(1 - grey for grey in frame.greyscale.grey)))
+
+
+def screen(
+    measurer: Measurer,
+    frame: Frame,
+    detectors: dict[str, Any],
+    grader: Any,
+    known: Mapping[str, list[Detection]] | None = None,
+) -> Screening:
+    """`detectors` are the fitted ones by name, None for one that needs no training; `grader` is density's.
+
+    A detector is not run again if what it finds on this frame is `known`.
+    """
+    result, recipe, known = Screening(), measurer.recipe, known or {}
     if recipe.survey and isinstance(failure := attempt(_survey, frame, grader, result), Failure):
         result.failures.append(Failure(f"not screened: {failure.reason}", failure.passing))
         return result
-    frame = result.positive(frame)
+    frame = positive(recipe, frame)
     for detector in recipe.detectors:
-        kind = detector.method.module.LESION_TYPE
-        if detector.name not in detectors:
+        kind, name = detector.method.module.LESION_TYPE, detector.name
+        if name not in detectors:
             result.not_assessed.append(f"{kind}: its detector is not trained")
-        elif detector.has("applies") and (obstacle := detector.call("applies", frame)):
+            continue
+        if detector.has("applies") and (obstacle := detector.call("applies", frame)):
             result.not_assessed.append(f"{kind}: {obstacle}")
-        elif isinstance(found := attempt(measurer.detect, detector, frame, detectors[detector.name]), Failure):
-            result.failures.append(Failure(f"the detector {detector.name}: {found.reason}", found.passing))
+            continue
+        found = known[name] if name in known else attempt(measurer.detect, detector, frame, detectors[name])
+        if isinstance(found, Failure):
+            result.failures.append(Failure(f"the detector {name}: {found.reason}", found.passing))
+            result.not_assessed.append(f"{kind}: {DETECTOR_FAILED}")
         else:
             result.detections += found
             result.assessed.append(kind)

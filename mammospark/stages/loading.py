@@ -16,11 +16,9 @@ from mammospark.stages.stage import Row
 
 
 @dataclass(frozen=True)
-class Scene:
-    """A frame as it is analysed, with its marks by id. In a sweep it is the whole stitched slice."""
+class Placement:
+    """How a scene lies on its source's frame."""
 
-    frame: Frame
-    marks: dict[str, Mark]
     boxes: dict[str, Box]
     """The marks' boxes as they were given."""
     start: int = 0
@@ -31,12 +29,21 @@ class Scene:
         return replace(finding, box=box, outline=finding.outline - (self.start, 0))
 
 
+@dataclass(frozen=True)
+class Scene:
+    """A frame as it is analysed, with its marks by id. In a sweep it is the whole stitched slice."""
+
+    frame: Frame
+    marks: dict[str, Mark]
+    placement: Placement
+
+
 def scene(tiles: Path, row: Row) -> Scene:
     """No pixels are read until they are asked for."""
     marks = {mark["mark_id"]: _mark(mark) for mark in _marks(row)}
     boxes = {mark_id: mark.box for mark_id, mark in marks.items()}
     if row["sweeps"] is None or len(row["sweeps"]) < 2:
-        return Scene(frame_of(tiles, row), marks, boxes)
+        return Scene(frame_of(tiles, row), marks, Placement(boxes))
 
     whole, starts = stitch([(frame_of(tiles, sweep), sweep["sweep_offset_mm"]) for sweep in row["sweeps"]])
     place = ("image_id", "frame", "sweep_offset_mm")
@@ -47,7 +54,7 @@ def scene(tiles: Path, row: Row) -> Scene:
         # A lesion across a seam is marked in both sweeps, and measured whole.
         others = [piece for lesion, piece in pieces if lesion is not None and lesion == own["lesion_id"]]
         marks[own["mark_id"]] = united([moved(marks[own["mark_id"]], start), *others])
-    return Scene(whole, marks, boxes, start)
+    return Scene(whole, marks, Placement(boxes, start))
 
 
 def frame_of(tiles: Path, row: Row) -> Frame:

@@ -10,6 +10,7 @@ from pyspark import Broadcast
 
 from mammospark.analysis.measuring import Draft, Measurer
 from mammospark.analysis.recipe import Recipe
+from mammospark.analysis.screening import positive
 from mammospark.records import Failure, attempt
 from mammospark.stages.loading import scene, shipped
 from mammospark.stages.stage import Row, Stage, chunks, outcome, results_for
@@ -20,7 +21,9 @@ def measure_marks(tiles: Path, recipe: Recipe, outliners: Broadcast[dict[str, An
 
     def draft(measurer: Measurer, row: Row) -> Draft:
         seen = scene(tiles, row)
-        return measurer.draft(seen.frame, seen.marks[row["mark_id"]], outliners.value.get(row["modality"]))
+        return measurer.draft(
+            positive(recipe, seen.frame), seen.marks[row["mark_id"]], outliners.value.get(row["modality"])
+        )
 
     def run(rows: Iterator[Row]) -> Iterator[Row]:
         measurer = Measurer(recipe, shipped(weights))

@@ -15,6 +15,7 @@ from pyspark import Broadcast
 from mammospark.analysis import density
 from mammospark.analysis.measuring import Measurer
 from mammospark.analysis.recipe import Recipe, Step
+from mammospark.analysis.screening import positive
 from mammospark.imaging.anatomy import survey
 from mammospark.imaging.marks import inscribed_ellipse, loosened
 from mammospark.imaging.patches import Cut, resized
@@ -33,7 +34,7 @@ Outliners = dict[frozenset[int], Any]
 def outliner_examples(tiles: Path, recipe: Recipe, outliner: Step) -> Stage:
     def example(row: Row) -> NDArray[Any]:
         seen = scene(tiles, row)
-        piece = Measurer(recipe).cut(seen.frame, seen.marks[row["mark_id"]])
+        piece = Measurer(recipe).cut(positive(recipe, seen.frame), seen.marks[row["mark_id"]])
         return outliner.call("example", piece.patch, piece.mask)
 
     return _samples(example)
@@ -42,7 +43,7 @@ def outliner_examples(tiles: Path, recipe: Recipe, outliner: Step) -> Stage:
 def detector_samples(tiles: Path, recipe: Recipe, detector: Step, weights: str | None) -> Stage:
     def sample(row: Row) -> NDArray[Any]:
         seen, encoder = scene(tiles, row), Measurer(recipe, shipped(weights)).encoder
-        return detector.call("sample", seen.frame, list(seen.marks.values()), weights=encoder)
+        return detector.call("sample", positive(recipe, seen.frame), list(seen.marks.values()), weights=encoder)
 
     return _samples(sample)
 
@@ -92,10 +93,10 @@ def redraw(
             boxes["detected"] = Box(*map(int, row["detected"].split()))
         untrained = "given" if masked and trains_loose(row["mark_id"]) else "loose"
         extracted = (given.mask_box if recipe.use_masks else None) or given.box
-        results = []
+        frame, results = positive(recipe, seen.frame), []
         for name, box in boxes.items():
             mark = replace(given, box=box, mask_box=given.mask_box or given.box)
-            piece = measurer.cut(seen.frame, mark)
+            piece = measurer.cut(frame, mark)
             for outer in [OWN_FOLD, *([] if name == untrained else others)]:
                 mask = measurer.draw(piece.patch, fitted.get(frozenset({fold, outer} - {OWN_FOLD})))
                 features = measurer.features(piece.patch, mask) | measurer.reading(mark.reading)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +13,26 @@ import skops.io
 
 from mammospark.analysis.model import Model
 from mammospark.analysis.recipe import Recipe, parse_recipe
+from mammospark.learning.recall import Recall
+from mammospark.learning.suspicion import Suspicion
 from mammospark.records import InputError
 
 FORMAT = 1
+_SETS = ("patients", "issued", "images")
+_TABLES = ("out_of_fold", "breasts", "reference")
 _TRUSTED = ("mammospark.", "sklearn.", "numpy.", "scipy.")
 
 
 def save(model: Model, weights: Path | None, folder: Path) -> None:
     folder.mkdir(parents=True)
     about = {"format": FORMAT, "recipe": model.recipe.name, "versions": model.recipe.versions()}
-    about |= {"patients": sorted(model.patients), "images": sorted(model.images)}
+    about |= {"suspicion": asdict(model.suspicion), "recall": model.recall and asdict(model.recall)}
+    about |= {"same_frames": model.same_frames} | {name: sorted(getattr(model, name)) for name in _SETS}
     (folder / "model.json").write_text(json.dumps(about), encoding="utf-8")
     (folder / "recipe.toml").write_text(model.recipe.toml(), encoding="utf-8")
     skops.io.dump(model.parts, folder / "parts.skops")
-    model.out_of_fold.to_parquet(folder / "out_of_fold.parquet")
+    for name in _TABLES:
+        getattr(model, name).to_parquet(folder / f"{name}.parquet")
     if weights is not None:
         shutil.copytree(weights, folder / "weights")
 
@@ -44,8 +51,10 @@ def load(folder: Path) -> tuple[Model, Path | None]:
                 f"the step '{step}' has changed since it was trained, and gives other values; train it again"
             )
     parts = _fitted_parts(folder / "parts.skops", recipe)
-    scores = pd.read_parquet(folder / "out_of_fold.parquet")
-    model = Model(recipe, parts, frozenset(about["patients"]), frozenset(about["images"]), scores)
+    held: dict[str, Any] = {name: pd.read_parquet(folder / f"{name}.parquet") for name in _TABLES}
+    held |= {name: frozenset(about[name]) for name in _SETS} | {"same_frames": tuple(about["same_frames"])}
+    recall = about["recall"] and Recall(**about["recall"])
+    model = Model(recipe, parts, suspicion=Suspicion(**about["suspicion"]), recall=recall, **held)
     return model, folder / "weights" if (folder / "weights").is_dir() else None
 
 

@@ -7,12 +7,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
 
+from mammospark.analysis.breasts import density_class
 from mammospark.formats.exports import SUFFIXES, write_table
+from mammospark.lake.breasts import breasts
 from mammospark.lake.findings import findings, frame_scores
 from mammospark.lake.spark import Lake
 from mammospark.lake.tables import ABOUT_IMAGE, FINDING, HEADER, SCREENING
@@ -21,8 +24,7 @@ from mammospark.workflows.extract import feature_table
 from mammospark.workflows.job import Job
 from mammospark.workflows.summary import Summary, counted
 
-TABLES = ("images", "rejects", "features", "findings", "frames")
-_KEYS = ["source", "image_id", "frame", "patient_id", "study_id", "mark_id", "lesion_id"]
+_KEYS = ["source", "image_id", "frame", "patient_id", "issuer", "study_id", "mark_id", "lesion_id"]
 
 
 def export(job: Job, table: str, out: Path, model_id: str | None = None, recipe_key: str | None = None) -> Summary:
@@ -41,9 +43,9 @@ def export(job: Job, table: str, out: Path, model_id: str | None = None, recipe_
 
 def rows_of(lake: Lake, table: str, model_id: str | None = None) -> DataFrame:
     """Any table but `features`."""
-    if table in ("images", "rejects"):
-        return _images(lake) if table == "images" else _rejects(lake)
-    return {"findings": _findings, "frames": _frames}[table](lake, _model(lake, model_id))
+    if table in (held := {"images": _images, "rejects": _rejects, "labels": _labels}):
+        return held[table](lake)
+    return {"findings": _findings, "frames": _frames, "breasts": _breasts}[table](lake, _model(lake, model_id))
 
 
 def _images(lake: Lake) -> DataFrame:
@@ -55,8 +57,13 @@ def _rejects(lake: Lake) -> DataFrame:
     return lake["rejects"].orderBy("source", "stage", "reason")
 
 
+def _labels(lake: Lake) -> DataFrame:
+    whose = ["source", "patient_id", "issuer", "study_id", "study_date", "laterality", "view"]
+    return lake["images"].select(whose).join(lake["labels"], "source").orderBy("source", "manifest", "line")
+
+
 def _keyed(lake: Lake, rows: DataFrame) -> DataFrame:
-    images = lake["images"].select("source", "patient_id", "study_id")
+    images = lake["images"].select("source", "patient_id", "issuer", "study_id")
     return rows.join(images, "source").join(lake["marks"].select("mark_id", "lesion_id"), "mark_id", "left")
 
 
@@ -75,15 +82,22 @@ def _named(used: dict[str, Any]) -> list[Column]:
 
 def _frames(lake: Lake, used: dict[str, Any]) -> DataFrame:
     """Every frame, so that one which was never scored does not look like a clear one."""
-    keys = ["source", "image_id", "frame", "patient_id", "study_id", "laterality", "view"]
+    keys = ["source", "image_id", "frame", "patient_id", "issuer", "study_id", "laterality", "view", "kind"]
     pictures = lake["pictures"].select(*keys, F.coalesce("study", "image_id").alias("study"))
     rows = pictures.join(frame_scores(lake, used["method"]), keys[:3], "left")
-    # Radiologists give one class for a study, and its views together come nearer to it than each alone.
     studies = rows.dropDuplicates(["study", "inputs"]).groupBy("study").agg(F.avg("density_grade").alias("mean_grade"))
     rows = rows.join(studies, "study")
-    status, grade = F.coalesce("status", F.lit("unscored")).alias("status"), F.bround("mean_grade")
-    graded = F.when(grade < 1, 1).when(grade > 4, 4).otherwise(grade).cast("int").alias("breast_density")
+    status = F.coalesce("status", F.lit("unscored")).alias("status")
+    graded = F.pandas_udf(lambda grades: pd.Series(density_class(grades)).astype("Int32"), "int")("mean_grade")  # type: ignore[call-overload]
+    graded = graded.alias("breast_density")
     return rows.select(*keys, status, *SCREENING, graded, "reason", *_named(used)).orderBy("source", "frame")
+
+
+def _breasts(lake: Lake, used: dict[str, Any]) -> DataFrame:
+    rows = breasts(lake, used["method"]).orderBy(
+        "patient_id", "issuer", "study_date", "study_id", "laterality", "breast"
+    )
+    return rows.drop("patient", "study", "breast").select("*", *_named(used))
 
 
 def _findings(lake: Lake, used: dict[str, Any]) -> DataFrame:

@@ -42,6 +42,7 @@ class Extraction:
     @property
     def recipe_key(self) -> str:
         key = self.recipe.key("enhance", "outline", "features")
+        key += "-surveyed" if self.recipe.survey else ""  # which turns a negative into its positive
         return f"{key}-{self.model_id}" if self.outliners else key
 
     @property

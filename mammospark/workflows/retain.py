@@ -7,7 +7,6 @@ from dataclasses import replace
 import pandas as pd
 
 from mammospark.analysis.interpretation import as_judged
-from mammospark.analysis.model import patient_hash
 from mammospark.records import InputError
 from mammospark.tracking import runs
 from mammospark.tracking.registry import RegisteredModel
@@ -59,11 +58,15 @@ def retain(job: Job, registered: RegisteredModel, where: str | None = None) -> S
         return summary
 
     new = pd.concat(retained).drop_duplicates("mark_id")
-    patients = model.patients | set(cohort.patient_ids[new["group"].unique()].map(patient_hash))
-    grown = replace(model, parts=parts, patients=patients, images=model.images | set(new["image_id"]))
+    kinds = {modality: sorted({*parts[str(modality)].kinds, *own}) for modality, own in new.groupby("modality")["kind"]}
+    parts |= {str(modality): replace(parts[str(modality)], kinds=own) for modality, own in kinds.items()}
+    # Its diagnosis has changed, so neither its parent's results nor its calibration hold for it.
+    grown = replace(model.having_seen(cohort.behind(new)), parts=parts, same_frames=(), recall=None)
+    if model.recall is not None:
+        summary.say("The new version gives other scores, so it must be calibrated again.")
     about = {"from_version": registered.version, "data_version": fingerprint(new, "inputs", "pathology")}
     with runs.run("retain", f"retain {registered.name}", recipe_parameters(recipe) | about):
         runs.log_estimates({"retained": len(new)})
         summary.say(f"Retained {counted(len(new), 'new or corrected case')}.", retained=len(new))
-        announce(summary, registered.name, grown, registered.weights)
+        announce(summary, registered.name, grown, registered.weights, job.lake)
     return summary

@@ -16,6 +16,7 @@ from mammospark.analysis.interpretation import learner_for
 from mammospark.analysis.model import Model, Parts, patient_hash
 from mammospark.analysis.recipe import Recipe
 from mammospark.analysis.training import TrainingSet
+from mammospark.lake.spark import Lake
 from mammospark.records import Box, InputError
 from mammospark.tracking import registry, runs
 from mammospark.workflows.cohort import Cohort, fingerprint, labelled, on_spark, training_cohort
@@ -61,17 +62,17 @@ def train(job: Job, name: str, recipe: Recipe, where: str | None = None, hold_ou
     parts = {modality: result.parts for modality, result in validated.items()}
     if mammograms:
         parts["MG"] = replace(parts.get("MG", Parts()), detectors=screeners.detectors, grader=screeners.grader)
-    used = [cohort.rows.iloc[:0], *(result.marks for result in validated.values()), *screeners.used]
-    seen = pd.concat(rows[["group", "image_id"]] for rows in used)
-    patients = frozenset(cohort.patient_ids[seen["group"].unique()].map(patient_hash))
-    model = Model(recipe, parts, patients, frozenset(seen["image_id"]), out_of_fold(validated))
+    used = pd.concat([cohort.rows.iloc[:0], *(result.marks for result in validated.values()), *screeners.used])
+    for modality, kinds in used.groupby("modality")["kind"]:
+        parts[str(modality)] = replace(parts[str(modality)], kinds=sorted(set(kinds)))
+    model = Model(recipe, parts, frozenset(), frozenset(), out_of_fold(validated)).having_seen(cohort.behind(used))
     with runs.run("train", f"train {name}", parameters(job, recipe, cohort)):
         report(summary, recipe, validated, [hold_out] if hold_out else [])
         for kind, searches in screeners.searches.items():
             report_detection(summary, kind, "out of fold", searches)
         if screeners.graded is not None:
             report_density(summary, "out of fold", screeners.graded)
-        announce(summary, name, model, extraction.weights)
+        announce(summary, name, model, extraction.weights, job.lake)
     return summary
 
 
@@ -126,7 +127,9 @@ def out_of_fold(validated: dict[str, Validated]) -> pd.DataFrame:
     if not validated:
         return pd.DataFrame(columns=_SCORES[:9])
     marks = pd.concat([result.scored for result in validated.values()], ignore_index=True)
-    marks = marks.assign(patient=marks["patient_id"].map(patient_hash), flagged=marks["flagged"].astype(bool))
+    marks = marks.assign(
+        patient=marks.get("patient", marks["patient_id"]).map(patient_hash), flagged=marks["flagged"].astype(bool)
+    )
     return marks[[column for column in _SCORES if column in marks]]
 
 
@@ -164,8 +167,11 @@ def report(summary: Summary, recipe: Recipe, validated: dict[str, Validated], by
         summary.say(f"Thresholds aim at a sensitivity of {recipe.sensitivity:.0%}. Intervals are 95%, over patients.")
 
 
-def announce(summary: Summary, name: str, model: Model, weights: Path | None) -> None:
+def announce(summary: Summary, name: str, model: Model, weights: Path | None, lake: Lake | None = None) -> None:
+    """Register the model in the active run, and note in the lake which images the two of them used."""
     version, champion = registry.register(name, model, weights)
+    if lake is not None:
+        lake.note_use("model", f"{name} version {version}", model.images)
     uri = f"models:/{name}@{registry.CHAMPION}" if champion else f"models:/{name}/{version}"
     stays = "" if champion else " The champion stays as it was."
     summary.say(f"Registered {name} version {version}: {uri}.{stays}", version=int(version))
