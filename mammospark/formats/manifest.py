@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import math
+import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
@@ -129,7 +130,7 @@ def _values(row: SheetRow, parsers: dict[str, Parser]) -> tuple[dict[str, Any], 
     faults = []
     for column, text in row.cells.items():
         if column not in parsers:
-            values["extra"][column] = text.replace("\u00a0", " ")
+            values["extra"][column] = unicodedata.normalize("NFC", text).replace("\u00a0", " ")
             continue
         try:
             if (value := parsers[column](text)) is not None:

@@ -69,8 +69,8 @@ def parsers(sheet: Sheet, folder: str) -> dict[str, Parser]:
         given = [name for name in columns if name in sheet.columns]
         return {row.cells.get(name, "") for row in sheet.rows for name in given}
 
-    # Semicolons come from the countries where 1.234 is a thousand and more.
-    marks = cells.decimal_marks(texts(*BOX, *SPACINGS)) | (set() if sheet.separator == ";" else {"."})
+    # Semicolons and decimal commas come from the countries where 1.234 is a thousand and more.
+    marks = cells.decimal_marks(texts(*BOX, *SPACINGS)) or (set() if sheet.separator == ";" else {"."})
     path = partial(_path, _local(folder))
     by_column: dict[str, Parser] = {
         "image": path,
@@ -143,6 +143,8 @@ def _path(folder: str, text: str) -> str:
     text = _local(text)
     if "\n" in text or "\r" in text:
         raise ValueError("runs over several lines: is a quotation mark not closed?")
+    if "\0" in text:
+        raise ValueError("has a null character, which no file's name can have")
     if _URI.match(text):
         return text
     if os.name != "nt" and _WINDOWS_ROOT.match(text):

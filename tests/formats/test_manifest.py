@@ -189,8 +189,10 @@ def test_a_bad_row_is_named_with_its_cause_and_the_rest_go_on(folder, old, new, 
     assert cause in problem.reason
 
 
-def test_a_point_among_decimal_commas_is_not_guessed_at(folder):
-    (problem,) = read(folder, SAVED["semicolons and decimal commas"].replace("1200", "1.200")).problems
+@pytest.mark.parametrize("separator", ";\t")
+def test_a_point_among_decimal_commas_is_not_guessed_at(folder, separator):
+    text = SAVED["semicolons and decimal commas"].replace(";", separator)
+    (problem,) = read(folder, text.replace("1200", "1.200")).problems
     assert "could be 1200" in problem.reason
 
 

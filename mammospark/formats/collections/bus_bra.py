@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from mammospark.formats.collections.cases import Case, Collection, pictures_in
+from mammospark.formats.collections.cases import Case, Collection, has_titles, pictures_in
 from mammospark.formats.sheets import read_sheet
 from mammospark.records import InputError
 
-_START = re.compile(rb"\W*ID\W+Case\W+Histology\W+Pathology\W+BIRADS\b")
+_TITLES = {"id", "case", "histology", "pathology", "birads"}
 
 
 def _cases(table: Path) -> Iterator[Case]:
     images = pictures_in(table.with_name("Images"), table.with_name("images"))
     masks = pictures_in(table.with_name("Masks"), table.with_name("masks"))
     for row in read_sheet(table, required=["id", "case", "pathology"]).rows:
-        name, case = row.cells.get("id", "").lower(), row.cells.get("case", "")
+        name, case = row.cells.get("id", "").lower(), row.cells.get("case", "").removesuffix(".0")
         # `Side` tells two views of one lesion apart, not two breasts. `BBOX` counts from 1, and the mask is exact.
         cells = {
             "patient_id": f"bra-{case:0>4}",
@@ -44,7 +43,7 @@ def _mask(masks: dict[str, Path], image: str) -> Path:
 
 COLLECTION = Collection(
     ".csv",
-    lambda start: bool(_START.match(start)),
+    partial(has_titles, _TITLES),
     ("bus_data.csv", "BUSBRA/bus_data.csv", "BUSBRA/BUSBRA/bus_data.csv"),
     _cases,
 )

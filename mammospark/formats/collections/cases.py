@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from mammospark.formats.sheets import column_name
 
 _PICTURES = (".pgm", ".png", ".tif", ".tiff", ".bmp", ".jpg", ".jpeg")
 
@@ -35,6 +38,13 @@ class Collection:
     """Where a download has its tables, with `*` only in a file's name."""
     cases: Callable[[Path], Iterable[Case]]
     stretch_masks: bool = False
+
+
+def has_titles(titles: set[str], start: bytes) -> bool:
+    """Whether a table's header has them all. One that a user has given an `image` column is a manifest."""
+    lines = start[:4096].decode(errors="replace").splitlines()
+    headers = (set(map(column_name, re.split(r"[,;\t|]", line))) for line in lines)
+    return any(titles <= header and "image" not in header for header in headers)
 
 
 def entries(folder: Path) -> list[os.DirEntry[str]]:

@@ -10,11 +10,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from mammospark.formats.collections.cases import Case, Collection, entries
+from mammospark.formats.collections.cases import Case, Collection, entries, has_titles
 from mammospark.formats.sheets import SheetRow, read_sheet
 from mammospark.records import InputError
 
-_START = re.compile(rb"left.or.right.breast.*image.file.path.*ROI.mask.file.path", re.IGNORECASE)
+_TITLES = {"left_or_right_breast", "image_file_path", "roi_mask_file_path"}
 _BREAST = ("patient_id", "left_or_right_breast", "abnormality_type")
 _NEEDED = (*_BREAST, "image_view", "abnormality_id", "image_file_path", "roi_mask_file_path")
 _RENAMED = {
@@ -125,7 +125,7 @@ def _size(file: Path) -> _Size:
 
 COLLECTION = Collection(
     ".csv",
-    lambda start: bool(_START.search(start[:1024])),
+    partial(has_titles, _TITLES),
     tuple(
         f"{folder}{kind}_case_description_{split}_set.csv"
         for folder in ("", "csv/", "CBIS-DDSM/")

@@ -33,6 +33,11 @@ def test_left_and_right_are_two_views_of_one_lesion(tmp_path):
     ]
     assert [(problem.line, "mask_0008-s" in problem.reason) for problem in manifest.problems] == [(4, True)]
 
+    table.write_text("sep=;\n" + TABLE.lower().replace(",", ";").replace(";7;", ";7.0;"))
+    assert [row.lesion_id for row in read_collection(table).rows] == ["bra-0007"] * 2
+    table.write_text(TABLE.replace("BBOX", "image"))  # made into a manifest
+    assert read_collection(table) is None
+
 
 def test_the_real_table_gives_the_marks_of_its_manifest(real_data):
     (table,) = tables_in(real_data / "bus-bra")
