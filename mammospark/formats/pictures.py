@@ -67,6 +67,8 @@ def read_tiff(file: BinaryIO) -> Image:
     pages = [page for page in (each.aspage() for each in tiff.pages) if not page.is_reduced]
     first: Any = pages[0]
     check_size(first.imagelength, first.imagewidth, len(pages))
+    for page in pages:  # a tile is decoded whole, however small the image
+        check_size(page.tilelength or 1, page.tilewidth or 1, page.tiledepth or 1)
     # The directory of pages is a chain, which tifffile follows for as long as the file lasts.
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     ends_properly = tiff.filehandle.read(tiff.tiff.offsetsize) == bytes(tiff.tiff.offsetsize)

@@ -189,6 +189,7 @@ MAGNIFIED = DETECTOR | {"EstimatedRadiographicMagnificationFactor": 2}
         ({}, None),
         ({"PixelSpacing": [0.2, 0.1]}, (0.2, 0.1)),
         ({"PixelSpacing": [1, 1]}, None),
+        ({"PixelSpacing": [70, 70]}, None),
         ({"PixelSpacing": [0, 0], **DETECTOR}, (0.2, 0.1)),
         ({"NominalScannedPixelSpacing": [0.05, 0.05]}, (0.05, 0.05)),
         (MAGNIFIED, (0.1, 0.05)),
@@ -442,6 +443,14 @@ def test_a_damaged_htj2k_block_never_gives_an_unfinished_image():
     stream = bytes(ENCODERS[uid.HTJ2KLossless](PIXELS, 12))
     with pytest.raises(InputError, match="damaged"):
         displayed(with_streams(dicom(), uid.HTJ2KLossless, [stream[:-10] + b"\xfe" * 8 + stream[-2:]]))
+
+
+def test_an_rle_segment_outside_its_frame_does_not_crash_the_decoder():
+    dataset = pydicom.dcmread(io.BytesIO(encoded([PIXELS], uid.RLELossless)))
+    stream = bytearray(next(pydicom.encaps.generate_frames(dataset.PixelData, number_of_frames=1)))
+    struct.pack_into("<I", stream, 8, 2**28)
+    with pytest.raises(Damaged):
+        displayed(with_streams(dataset, uid.RLELossless, [stream]))
 
 
 def test_frames_are_decoded_one_by_one_and_a_missing_one_is_noticed():

@@ -155,6 +155,13 @@ def test_a_claimed_size_past_the_limit_is_refused():
             read_image(bytes(data))
 
 
+def test_a_tiff_tile_cannot_get_past_the_size_limit_behind_a_small_image():
+    file = io.BytesIO(FILES["TIFF tiled"])
+    tifffile.TiffFile(file).pages[0].tags["TileLength"].overwrite(2**30)
+    with pytest.raises(InputError, match="limit"):
+        read_image(file)
+
+
 def test_what_is_no_image_is_told_apart():
     workbook, archive = io.BytesIO(), io.BytesIO()
     openpyxl.Workbook().save(workbook)

@@ -47,9 +47,13 @@ def _position(attributes: Attributes) -> float | None:
 def _pair(attributes: Attributes, keyword: str) -> Spacing | None:
     values = attributes.numbers(keyword)
     # Converters write 1\1 where they know nothing, and no breast image is that coarse.
-    if len(values) not in (1, 2) or min(values) <= 0 or set(values) == {1}:
+    if len(values) not in (1, 2) or not _plausible(*values) or set(values) == {1}:
         return None
     return Spacing(values[0], values[-1])
+
+
+def _plausible(*millimetres: float) -> bool:
+    return all(0.001 <= each <= 5 for each in millimetres)
 
 
 def _alike(one: Spacing, other: Spacing) -> bool:
@@ -79,6 +83,6 @@ def _ultrasound_spacing(attributes: Attributes, rows: int, columns: int) -> Spac
         right, bottom = region.number("RegionLocationMaxX1") or 0, region.number("RegionLocationMaxY1") or 0
         if right > 1.05 * columns or bottom > 1.05 * rows:
             return None
-        if across and down:
+        if across and down and _plausible(abs(down) * 10, abs(across) * 10):
             found.append(Spacing(abs(down) * 10, abs(across) * 10))
     return found[0] if found and all(_alike(found[0], other) for other in found) else None

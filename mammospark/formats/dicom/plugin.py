@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import struct
+from itertools import pairwise
 from typing import Any
 
 import imagecodecs
@@ -26,10 +28,18 @@ def is_available(syntax: str) -> bool:
 def decode_frame(data: bytes, runner: DecodeRunner) -> bytearray:
     """One frame's samples. YBR stays YBR for pydicom to convert, except JPEG 2000's own colour transforms."""
     if runner.transfer_syntax == uid.RLELossless:
+        _check_rle(data, runner.samples_per_pixel * runner.pixel_dtype.itemsize)
         runner.set_option("planar_configuration", 1)
         return bytearray(imagecodecs.dicomrle_decode(data, runner.pixel_dtype))
     runner.set_option("planar_configuration", 0)
     return bytearray(np.ascontiguousarray(_decode(data, runner), runner.pixel_dtype).data)
+
+
+def _check_rle(data: bytes, segments: int) -> None:
+    """The header (PS3.5 G.5) counts the segments and says where each starts. The decoder would crash on a wrong one."""
+    count, *starts = struct.unpack_from("<16I", data)
+    if count != segments or any(start >= end for start, end in pairwise([63, *starts[:count], len(data)])):
+        raise ValueError("the frame's segments are not where its header says")
 
 
 def _decode(data: bytes, runner: DecodeRunner) -> NDArray[Any]:
