@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 
 from mammospark.cli import archive, models, results
 from mammospark.cli.arguments import Commands
+from mammospark.records import InputError, WrongCall
+from mammospark.workflows.summary import Summary
 
 _INTERRUPTED = "interrupted. What was committed stays, and running the same command again goes on from there"
 
@@ -18,29 +21,36 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for area in (archive, models, results):
         area.declare(commands)
     options = commands.parser.parse_args(arguments)
-    # Only now, so that --help is instant.
-    from mammospark.records import InputError, WrongCall
+    summary, status = _outcome(options)
+    try:
+        getattr(options, "show", _as_text)(summary, options)
+    except OSError as error:
+        summary.failure, status = summary.failure or str(error), status or 1
+    if summary.failure:
+        sys.stdout.flush()
+        print(f"mammospark: error: {summary.failure}", file=sys.stderr)
+    return status
 
+
+def _outcome(options: Namespace) -> tuple[Summary, int]:
     try:
         summary = options.handler(options)
     except KeyboardInterrupt:
-        return _fail(_INTERRUPTED)
+        return Summary(failure=_INTERRUPTED), 1
     except InputError as error:
-        return _fail(str(error), 2 if isinstance(error, WrongCall) else 1)
+        return Summary(failure=str(error)), 2 if isinstance(error, WrongCall) else 1
     except Exception as error:
         if "SPARK_JOB_CANCELLED" in str(error):  # how pyspark answers Ctrl-C
-            return _fail(_INTERRUPTED)
+            return Summary(failure=_INTERRUPTED), 1
         if os.environ.get("MAMMOSPARK_DEBUG"):
             raise
-        return _fail(f"{_cause(error)} (MAMMOSPARK_DEBUG=1 shows the whole trace)")
-    print("\n".join(summary.lines))
-    return _fail(summary.failure) if summary.failure else 0
+        return Summary(failure=f"{_cause(error)} (MAMMOSPARK_DEBUG=1 shows the whole trace)"), 1
+    return summary, 1 if summary.failure else 0
 
 
-def _fail(message: str, status: int = 1) -> int:
-    sys.stdout.flush()
-    print(f"mammospark: error: {message}", file=sys.stderr)
-    return status
+def _as_text(summary: Summary, options: Namespace) -> None:
+    if summary.lines:
+        print("\n".join(summary.lines))
 
 
 def _cause(error: Exception) -> str:

@@ -2,16 +2,28 @@
 
 from __future__ import annotations
 
+import json
 from argparse import ArgumentParser, Namespace
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mammospark.cli.arguments import Commands, between
 from mammospark.cli.opening import job_for
+from mammospark.records import WrongCall
 from mammospark.workflows.summary import Summary
+
+if TYPE_CHECKING:
+    from mammospark.workflows.job import Job
 
 
 def declare(commands: Commands) -> None:
     _intake(commands.add(ingest, "read images, marks, labels and outcomes into a lake", "--lake"))
+    sub = commands.add(run, "ingest, then score with the champion, and print a summary as JSON", "--lake")
+    _intake(sub)
+    commands.option(sub, "--model", help="default: the champion of the model that last scored the lake")
+    sub.add_argument("--summary", type=Path, metavar="FILE", help="write the JSON here too")
+    sub.set_defaults(show=_as_json)
     commands.add(status, "say what a lake holds", "--lake")
     commands.add(tidy, "merge a lake's small files, and delete those that it no longer needs", "--lake")
     sub = commands.add(forget, "remove a patient from a lake, and keep her out", "--lake")
@@ -28,15 +40,40 @@ def _intake(sub: ArgumentParser) -> None:
     sub.add_argument("--key-file", type=Path, metavar="FILE", help="replace identifiers by hashes under this secret")
 
 
-def ingest(options: Namespace) -> Summary:
+def _ingest(job: Job, options: Namespace) -> Summary:
     from mammospark.workflows.ingest import ingest
+
+    return ingest(job, options.sources, options.modality, options.spacing_mm, options.site or None, options.key_file)
+
+
+def _filling(options: Namespace) -> AbstractContextManager[Job]:
     from mammospark.workflows.listing import require_sources
 
     require_sources(options.sources)  # before an empty lake is made
-    with job_for(options, create=True) as job:
-        return ingest(
-            job, options.sources, options.modality, options.spacing_mm, options.site or None, options.key_file
-        )
+    return job_for(options, create=True)
+
+
+def ingest(options: Namespace) -> Summary:
+    with _filling(options) as job:
+        return _ingest(job, options)
+
+
+def run(options: Namespace) -> Summary:
+    from mammospark.workflows.nightly import run
+
+    if options.summary and not options.summary.parent.is_dir():
+        raise WrongCall(f"--summary {options.summary}: there is no folder {options.summary.parent}")
+    with _filling(options) as job:
+        return run(job, lambda: _ingest(job, options), options.model)
+
+
+def _as_json(summary: Summary, options: Namespace) -> None:
+    """Also for a run that failed, so that a scheduler never reads last night's."""
+    outcome = {"status": "failed" if summary.failure else "done", "error": summary.failure}
+    text = json.dumps(outcome | summary.names | summary.figures | {"messages": summary.lines}, indent=2)
+    print(text)
+    if options.summary and options.summary.parent.is_dir():
+        options.summary.write_text(text + "\n", encoding="utf-8")
 
 
 def tidy(options: Namespace) -> Summary:

@@ -22,6 +22,8 @@ class Summary:
     figures: dict[str, float] = field(default_factory=dict)
     failure: str | None = None
     """Why the job counts as failed, although what it did is committed."""
+    names: dict[str, str | None] = field(default_factory=dict)
+    """Of the model and the MLflow run, for a scheduler."""
 
     def say(self, line: str, **figures: float) -> None:
         self.lines.append(line)
