@@ -20,8 +20,6 @@ from mammospark.lake.store import Store
 
 _REUSED = ("statements", "images", "marks", "pictures", "marked")
 """Views that most plans name several times."""
-SMALL = 50_000
-"""Up to this many rows the driver runs their SQL itself, in less time than Spark takes to plan it."""
 
 
 class Lake(Store):
@@ -57,17 +55,14 @@ class Lake(Store):
     def _view(self, name: str) -> DataFrame:
         if name.startswith("stored_"):
             return self.stored(name.removeprefix("stored_"))
-        if name not in _REUSED:
-            return self.sql(views.VIEWS[name])
-        if self._is_small():
-            return self.from_arrow(super().table_of(f"SELECT * FROM {{{name}}}"))
-        return self.pinned(self.sql(views.VIEWS[name]))
-
-    def _is_small(self) -> bool:
-        return all(self.snapshots[table].count() <= SMALL for table in ("files", "frames", "entries", "marks"))
+        # The driver runs a small lake's SQL itself, in less time than Spark takes to plan it.
+        if self.engine.holds(name):
+            return self.from_arrow(self.engine.table_of(f"SELECT * FROM {{{name}}}"))
+        rows = self.sql(views.VIEWS[name])
+        return self.pinned(rows) if name in _REUSED else rows
 
     def table_of(self, sql: str) -> pa.Table:
-        return super().table_of(sql) if self._is_small() else self.sql(sql).toArrow()
+        return super().table_of(sql) if self.engine.is_small else self.sql(sql).toArrow()
 
     def pinned(self, rows: DataFrame) -> DataFrame:
         """Computed once. On one machine the plan is dropped too, as planning then costs more than the work.

@@ -14,12 +14,13 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from deltalake import CommitProperties, DeltaTable, QueryBuilder, Transaction
+from deltalake import CommitProperties, DeltaTable, Transaction
 from deltalake.exceptions import CommitFailedError
 from deltalake.transaction import AddAction, RemoveAction
 
 from mammospark.formats.sources import absolute, is_remote
-from mammospark.lake import locks, tables, views
+from mammospark.lake import locks, tables
+from mammospark.lake.engine import Engine
 from mammospark.records import InputError, WrongCall
 
 _NOTES = ("methods", "uses")
@@ -65,6 +66,7 @@ class Store:
             )
         others = (name for name in (*reversed(tables.COLUMNS), "tiles") if name != "files")
         self.snapshots |= {name: DeltaTable(self.folder / name) for name in others}
+        self.engine = Engine(self.snapshots)
 
     def _create(self) -> None:
         settings = {"mammospark.format": str(tables.FORMAT), "mammospark.salt": secrets.token_hex(16)}
@@ -136,6 +138,7 @@ class Store:
                 f"another job is writing to {self.folder}. Nothing is lost: run this one again when it has finished"
             ) from None
         snapshot.load_as_version(revision)
+        self.engine.changed(table)
 
     def _addition(self, table: str, file: Path) -> AddAction:
         stat, path = file.stat(), file.relative_to(self.folder / table).as_posix()
@@ -189,10 +192,7 @@ class Store:
         return self.table_of(sql).to_pylist()
 
     def table_of(self, sql: str) -> pa.Table:
-        engine = QueryBuilder()
-        for name in tables.COLUMNS:
-            engine.register(f"stored_{name}", self.snapshots[name])
-        return pa.table(engine.execute(views.standalone(sql)).read_all())
+        return self.engine.table_of(sql)
 
     def use(self, **method: Any) -> None:
         """Note the recipe or model that a job is about to use, unless it was the last one too."""

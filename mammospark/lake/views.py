@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 
 from mammospark.lake import programme
-from mammospark.lake.sql import DELTA, SPARK, each, exact, key, newest, spelled
+from mammospark.lake.sql import SPARK, each, exact, key, newest, spelled
 from mammospark.lake.tables import ABOUT_IMAGE, ABOUT_MARK, COLUMNS, HEADER, SCREENING
 from mammospark.records import KINDS
 
@@ -205,17 +206,11 @@ def named_in(sql: str) -> list[str]:
     return list(dict.fromkeys(re.findall(r"\{(\w+)\}", sql)))
 
 
-def built_on(name: str) -> set[str]:
+@cache
+def built_on(name: str) -> frozenset[str]:
     """A view, and every view and table beneath it."""
-    return {name}.union(*map(built_on, named_in(VIEWS.get(name, ""))))
+    return frozenset({name}).union(*map(built_on, named_in(VIEWS.get(name, ""))))
 
 
 def for_spark(sql: str) -> str:
     return spelled(sql, SPARK)
-
-
-def standalone(sql: str) -> str:
-    """For delta-rs: the query, with the views as common table expressions."""
-    needed = set().union(*map(built_on, named_in(sql)))
-    expressions = ", ".join(f"{name} AS ({view})" for name, view in VIEWS.items() if name in needed)
-    return re.sub(r"\{(\w+)\}", r"\1", spelled(f"WITH {expressions} {sql}" if expressions else sql, DELTA))

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from mammospark.formats.images import read_mask
 from mammospark.formats.phantom_archive import write_phantom_archive
-from mammospark.lake import spark
+from mammospark.lake import engine
 from mammospark.learning.metrics import dice
 
 ECHO = "models:/echo@champion"
@@ -96,7 +96,7 @@ def test_a_copy_is_listed_under_both_names_and_is_no_second_view(trained, findin
 
 
 def test_a_large_lake_is_planned_on_spark_with_the_same_result(trained, findings, monkeypatch):
-    monkeypatch.setattr(spark, "SMALL", 0)
+    monkeypatch.setattr(engine, "SMALL", 0)
     pd.testing.assert_frame_equal(trained.export("findings"), findings)
 
 
