@@ -150,11 +150,14 @@ class Greyscale:
     grey: tuple[float, ...]
 
     def __call__(self, pixels: NDArray[Any]) -> Grey:
+        if pixels.ndim > 1 and len(pixels) > 1 and pixels.size > 2**18:
+            # In strips, as either way below makes copies of eight bytes for each pixel.
+            grey, rows = np.empty(pixels.shape[:2], np.float32), max(2**18 // pixels[0].size, 1)
+            for top in range(0, len(pixels), rows):
+                grey[top : top + rows] = self(pixels[top : top + rows])
+            return grey
         if pixels.ndim < 3 and pixels.dtype in (np.uint8, np.uint16):
             return _displayed(tuple(self.stored), tuple(self.grey), 256**pixels.itemsize).take(pixels, mode="wrap")
-        if len(pixels) > 256 and pixels.ndim > 1:
-            # In strips, as the way to float32 leads through several copies in float64.
-            return np.concatenate([self(pixels[top : top + 256]) for top in range(0, len(pixels), 256)])
         if pixels.ndim == 3:
             # BT.601 luma in whole thousandths, so that equal channels give back exactly their value.
             pixels = pixels[..., :3].astype(np.float64) @ np.array([299.0, 587.0, 114.0]) / 1000

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from benchmarks.papers.markdown import table
 
@@ -21,6 +23,8 @@ class Row:
     """Higher is better. Unless it is given, it is theirs over ours."""
     floor: float | None = None
     unit: str = "s"
+    size: str = ""
+    """Of the input, for plain figures that are printed as a grid with a column for each size."""
 
     def __post_init__(self) -> None:
         if self.ratio is None and self.theirs is not None:
@@ -54,15 +58,19 @@ def figure(value: float | None, unit: str = "") -> str:
     return f"{float(f'{value:.3g}'):,g} {unit}".strip()
 
 
-def markdown(rows: Iterable[Row]) -> str:
-    def cells(row: Row) -> list[str]:
-        measures = [figure(row.ours, row.unit), figure(row.theirs, row.unit)]
-        return [
-            row.what,
-            row.against,
-            *measures,
-            figure(row.ratio),
-            figure(row.floor) + " **missed**" * (not row.passes),
-        ]
+def markdown(rows: Sequence[Row]) -> str:
+    grid: dict[str, dict[str, str]] = defaultdict(dict)
+    for row in (row for row in rows if row.size):
+        grid[row.what][row.size] = figure(row.ours, row.unit)
+    tables = [
+        table(["what", *sizes], ([what, *grid[what].values()] for what in names))
+        for sizes, names in groupby(grid, key=lambda what: list(grid[what]))
+    ]
+    if compared := [_cells(row) for row in rows if not row.size]:
+        tables.insert(0, table(["what", "against", "ours", "theirs", "ratio", "floor"], compared))
+    return "\n\n".join(tables)
 
-    return table(["what", "against", "ours", "theirs", "ratio", "floor"], map(cells, rows))
+
+def _cells(row: Row) -> list[str]:
+    measures = [figure(row.ours, row.unit), figure(row.theirs, row.unit), figure(row.ratio)]
+    return [row.what, row.against, *measures, figure(row.floor) + " **missed**" * (not row.passes)]

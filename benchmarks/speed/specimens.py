@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import pickle
 from collections.abc import Callable
 from contextlib import closing
@@ -9,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+import cv2
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -23,8 +25,9 @@ from mammospark.imaging.anatomy import survey
 from mammospark.imaging.phantoms import Phantom, mammogram
 from mammospark.records import Box, Frame, Greyscale, Mark, Spacing
 
-CACHE = Path(__file__).parents[2] / "build" / "speed"
-"""Whatever is slow to make. It may be deleted at any time, and must be when a model's classes change."""
+_ROOT = Path(__file__).parents[2]
+CACHE = _ROOT / "build" / "speed"
+"""Whatever is slow to make. It may be deleted at any time."""
 TWELVE_BITS = Greyscale((0, 4095), (0, 1))
 SIZES = {0.1: ((352, 288), 0.4), 1: ((1104, 896), 0.2), 14: ((4096, 3328), 0.07), 25: ((5632, 4416), 0.05)}
 """By megapixels: the shape, and the spacing in millimetres."""
@@ -71,10 +74,26 @@ def stored(megapixels: float, seed: int = 1001) -> Stored:
     return cached(f"mammogram-{megapixels}-{seed}", make)
 
 
+def lesion(mm: float, seed: int = 0) -> tuple[Frame, Mark]:
+    """A mass this long, drawn into the tissue and noise of a mammogram of 14 megapixels, with its mask."""
+    image, shape = stored(14, 1002), mammogram(seed, malignant=seed % 2 == 0).mask
+    figure = shape[Box.around(shape).slices].astype(np.float32)
+    zoom = mm / image.spacing.row_mm / max(figure.shape)
+    cover = cv2.resize(figure, None, fx=zoom, fy=zoom)
+    tight = Box.around(cover >= 0.5)
+    cover, frame = cover[tight.slices], image.frame()
+    box = Box(1200 + 16 * seed - tight.width // 2, 2048 - tight.height // 2, tight.width, tight.height)
+    pixels = frame.pixels[:, :].copy()
+    pixels[box.slices] += (600 * cover).astype(np.uint16)
+    return replace(frame, pixels=pixels), Mark(box, cover >= 0.5, "mass")
+
+
 def trained(name: str) -> Model:
     """A built-in recipe with every part fitted to phantoms. It is for timing: its scores mean little."""
-    recipe = load_recipe(name)
-    return cached(f"model-{name}-{recipe.key()}", lambda: _trained(recipe))
+    # A pickle outlives the classes that it was made of, so it is named by their source.
+    files = sorted(file for layer in ("analysis", "learning") for file in (_ROOT / "mammospark" / layer).rglob("*.*"))
+    source = hashlib.sha256(b"".join(file.read_bytes() for file in files if file.suffix != ".pyc")).hexdigest()[:12]
+    return cached(f"model-{name}-{source}", lambda: _trained(load_recipe(name)))
 
 
 def _trained(recipe: Recipe) -> Model:

@@ -6,7 +6,6 @@ import hashlib
 import math
 import struct
 import uuid
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -131,15 +130,6 @@ def tile_frame(pixels: NDArray[Any], tile_size: int = TILE_SIZE) -> dict[str, An
     corners = ((y, x) for y in range(0, pixels.shape[0], tile_size) for x in range(0, pixels.shape[1], tile_size))
     tiles = [encode(pixels[y : y + tile_size, x : x + tile_size]) for y, x in corners]
     return {"shape": pixels.shape, "tile_size": tile_size, "overview": _overview(pixels), "tiles": tiles}
-
-
-def tiled(frames: Iterable[NDArray[Any]], tile_size: int = TILE_SIZE) -> list[dict[str, Any]]:
-    """The rows of one image."""
-    identity, rows = Identity(), []
-    for number, pixels in enumerate(frames):
-        identity.add(pixels)
-        rows.append({"frame": number} | tile_frame(pixels, tile_size))
-    return [row | {"image_id": identity.image_id} for row in rows]
 
 
 def _overview(pixels: NDArray[Any]) -> bytes | None:

@@ -14,6 +14,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from mammospark.imaging.morphometry import tight_box
 from mammospark.imaging.tone import levelled
 from mammospark.records import Box, Feature, Grey, Mask, Patch
 
@@ -141,7 +142,7 @@ def closeup(patch: Patch, mask: Mask) -> Closeup:
 @lru_cache(maxsize=1)
 def _closeup(patch: Patch, packed: bytes) -> Closeup:
     mask = np.unpackbits(np.frombuffer(packed, np.uint8), count=patch.pixels.size).reshape(patch.pixels.shape)
-    tight = Box(*cv2.boundingRect(mask))
+    tight = tight_box(mask)
     moments = cv2.moments(mask[tight.slices], binaryImage=True)
     area = max(moments["m00"], 1.0)
     step = np.sqrt(area / np.pi) / RADIUS

@@ -14,6 +14,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from mammospark.imaging.morphometry import framed
 from mammospark.records import Box, Grey, Mask
 
 
@@ -93,7 +94,7 @@ def grow(
 
 def filled(mask: Mask) -> Mask:
     """With its holes closed: a darker spot inside a mass is still the mass."""
-    outside = np.pad(mask, 1).view(np.uint8)
+    outside = framed(mask)
     cv2.floodFill(outside, None, (0, 0), (2,))
     return np.asarray(outside[1:-1, 1:-1] != 2)
 

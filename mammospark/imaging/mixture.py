@@ -25,11 +25,15 @@ def second_class_posterior(points: NDArray[Any], means: NDArray[Any], tolerance:
     weights, covariances = np.full(2, 0.5), np.stack([np.eye(size)] * 2)
     previous = -np.inf
     for steps in range(MOST_STEPS + 1):
-        first, second = (_log_density(lifted, *each) for each in zip(weights, means, covariances, strict=True))
-        # Both the posterior and log(exp(first) + exp(second)) follow from the one exponential, which cannot overflow.
-        lesser = np.exp(-np.abs(second - first))
-        posterior = np.where(second > first, 1, lesser) / (1 + lesser)
-        likelihood = np.maximum(first, second).sum() + np.log1p(lesser).sum()
+        first, second = (_log_density(*each) for each in zip(weights, means, covariances, strict=True))
+        odds = np.einsum("ij,ij->j", (second - first) @ lifted, lifted)
+        # Both the posterior and log(1 + exp(odds)) follow from the one exponential, which cannot overflow.
+        sizes = np.abs(odds)
+        whole = 1 + np.exp(-sizes)
+        posterior = 0.5 + np.copysign(1 / whole - 0.5, odds)
+        # Products of 512 numbers from 1 to 2 stay in range, and spare a logarithm for each point.
+        logarithms = np.log(np.multiply.reduceat(whole, np.arange(0, count, 512))).sum()
+        likelihood = np.vdot(first, everything) + (odds.sum() + sizes.sum()) / 2 + logarithms
         vanished = not 1 <= posterior.sum() <= count - 1
         if likelihood - previous < tolerance * abs(previous) or vanished or steps == MOST_STEPS:
             break
@@ -43,8 +47,10 @@ def second_class_posterior(points: NDArray[Any], means: NDArray[Any], tolerance:
     return posterior, steps
 
 
-def _log_density(lifted: NDArray[Any], weight: float, mean: NDArray[Any], covariance: NDArray[Any]) -> NDArray[Any]:
+def _log_density(weight: float, mean: NDArray[Any], covariance: NDArray[Any]) -> NDArray[Any]:
+    """As the matrix of a quadratic form in a point that ends with a 1."""
     whitening = np.linalg.inv(np.linalg.cholesky(covariance))
-    white = np.column_stack([whitening, -whitening @ mean]) @ lifted
-    constant = np.log(weight) + np.log(np.diag(whitening)).sum() - len(mean) / 2 * np.log(2 * np.pi)
-    return constant - np.einsum("ij,ij->j", white, white) / 2
+    white = np.column_stack([whitening, -whitening @ mean])
+    form = white.T @ white / -2
+    form[-1, -1] += np.log(weight) + np.log(np.diag(whitening)).sum() - len(mean) / 2 * np.log(2 * np.pi)
+    return form

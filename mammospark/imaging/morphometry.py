@@ -10,11 +10,18 @@ from mammospark.imaging.patches import resized
 from mammospark.records import Box, Mask, Spacing
 
 
+def tight_box(mask: Mask) -> Box:
+    """`Box.around`, in a fraction of its time. An empty mask gives an empty box."""
+    return Box(*cv2.boundingRect(np.asarray(mask, bool).view(np.uint8)))
+
+
 def isotropic(mask: Mask, spacing: Spacing | None) -> tuple[Mask, float]:
     """The mask's tight box with square pixels, and their size in millimetres (NaN without a spacing)."""
-    mask = mask[Box.around(mask).slices]
+    mask = mask[tight_box(mask).slices]
     if spacing is None:
         return mask, np.nan
+    if spacing.row_mm == spacing.column_mm:
+        return mask, spacing.row_mm
     # The coarser pitch, because stretching would turn each pixel into a step that counts as roughness.
     pitch = max(spacing.row_mm, spacing.column_mm)
     rows, columns = round(mask.shape[0] * spacing.row_mm / pitch), round(mask.shape[1] * spacing.column_mm / pitch)
@@ -22,9 +29,16 @@ def isotropic(mask: Mask, spacing: Spacing | None) -> tuple[Mask, float]:
     return cover >= min(0.5, cover.max()), pitch
 
 
+def framed(mask: Mask) -> NDArray[np.uint8]:
+    """As 0 and 1, with a border of one empty pixel. `np.pad` costs more than most of what follows it."""
+    padded = np.zeros((mask.shape[0] + 2, mask.shape[1] + 2), np.uint8)
+    padded[1:-1, 1:-1] = mask
+    return padded
+
+
 def perimeter(mask: Mask) -> float:
     """By Crofton's formula in four directions, which does not count the staircase of pixels as length."""
-    padded = np.pad(mask, 1)
+    padded = framed(mask)
     straight = np.count_nonzero(padded[1:] != padded[:-1]) + np.count_nonzero(padded[:, 1:] != padded[:, :-1])
     diagonal = np.count_nonzero(padded[1:, 1:] != padded[:-1, :-1]) + np.count_nonzero(
         padded[1:, :-1] != padded[:-1, 1:]
@@ -54,16 +68,20 @@ def inertia(mask: Mask) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The centroid as [x, y], and the covariance about it, each pixel being a filled square."""
     moments = cv2.moments(mask.astype(np.uint8), binaryImage=True)
     area = moments["m00"]
-    spread = np.array([[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]]) / area + np.eye(2) / 12
+    xx, xy, yy = (moments[name] / area for name in ("mu20", "mu11", "mu02"))
+    spread = np.array([[xx + 1 / 12, xy], [xy, yy + 1 / 12]])
     return np.array([moments["m10"], moments["m01"]]) / area, spread
 
 
 def ellipse_overlap(mask: Mask, centre: NDArray[np.float64], form: NDArray[np.float64]) -> float:
     """The share of the mask inside an ellipse of equal area, with the axes and proportions of the covariance `form`."""
-    (xx, xy), (_, yy) = form / np.sqrt(np.linalg.det(form))
+    (xx, xy), (_, yy) = form.tolist()
     x, y = np.arange(mask.shape[1]) - centre[0], np.arange(mask.shape[0])[:, None] - centre[1]
     area = np.count_nonzero(mask)
-    return np.count_nonzero(mask & (yy * x**2 - 2 * xy * x * y + xx * y**2 <= area / np.pi)) / area
+    # In each row, the ellipse is a span round its middle.
+    determinant = xx * yy - xy * xy
+    half = np.sqrt(np.maximum(area / np.pi * determinant**0.5 * yy - determinant * y**2, 0)) / yy
+    return np.count_nonzero(mask & (np.abs(x - xy / yy * y) < half)) / area
 
 
 def circularity(mask: Mask) -> float:

@@ -58,11 +58,17 @@ def pixel_features(pixels: Grey, element: int, window: int) -> list[Grey]:
 
 def find_specks(mask: Mask, heights: Grey) -> Specks:
     """The 8-connected parts of a mask, each with the highest of its `heights`."""
-    count, labels, stats, centres = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=8)
-    peaks = np.full(count, -np.inf)
-    np.maximum.at(peaks, labels[mask].astype(np.intp), heights[mask].astype(np.float64))
-    boxes, areas = np.asarray(stats[1:, :4], np.int32), np.asarray(stats[1:, 4], np.int32)
-    return Specks(np.asarray(centres[1:], np.float64), boxes, areas, peaks[1:])
+    # OpenCV's own statistics visit every pixel, and specks cover few.
+    count, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=8)
+    rows, columns = np.divmod(np.flatnonzero(mask), mask.shape[1])
+    order = np.argsort(labels[rows, columns], kind="stable")
+    rows, columns = rows[order], columns[order]
+    starts = np.searchsorted(labels[rows, columns], np.arange(1, count))
+    points, areas = np.column_stack([columns, rows]), np.diff(starts, append=len(rows))
+    first, last = np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)
+    boxes = np.hstack([first, last - first + 1]).astype(np.int32)
+    peaks = np.maximum.reduceat(heights[rows, columns], starts).astype(np.float64)
+    return Specks(np.add.reduceat(points, starts) / areas[:, None], boxes, areas.astype(np.int32), peaks)
 
 
 def clusters(

@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from mammospark.formats.tiles import SCHEMA, TiledPixels, TileWriter, decode, encode, tiled
+from mammospark.formats.tiles import SCHEMA, Identity, TiledPixels, TileWriter, decode, encode, tile_frame
 
 DTYPES = st.sampled_from([np.uint8, np.int8, np.uint16, np.int16, np.int32, np.float32, np.float64])
 
 
 def stored(folder, frames, tile_size):
     with closing(TileWriter(folder)) as writer:
-        places = [writer.write(pa.Table.from_pylist([row], SCHEMA)) for row in tiled(frames, tile_size)]
+        places = [writer.write(pa.Table.from_pylist([tile_frame(one, tile_size)], SCHEMA)) for one in frames]
     return [TiledPixels(folder / file, group, frames[0].shape[:2]) for file, group in places]
 
 
@@ -55,10 +55,13 @@ def test_tiles_that_do_not_fill_their_frame_exactly_are_refused(tmp_path, shape)
 def test_the_id_follows_the_pixels_and_their_arrangement_alone():
     pixels = np.arange(24, dtype=np.uint8).reshape(4, 6)
 
-    def image_id(frames, tile_size=256):
-        return tiled(frames, tile_size)[0]["image_id"]
+    def image_id(frames):
+        identity = Identity()
+        for frame in frames:
+            identity.add(frame)
+        return identity.image_id
 
-    assert image_id([pixels]) == image_id([np.asfortranarray(pixels)], tile_size=3)
+    assert image_id([pixels]) == image_id([np.asfortranarray(pixels)])
     assert len({image_id(frames) for frames in ([pixels], [pixels.reshape(6, 4)], [pixels[:2], pixels[2:]])}) == 3
 
 

@@ -4,15 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from benchmarks.speed.plain import laws_energy, laws_mask
 from mammospark.imaging import laws
 
 
 def noise(shape, seed=0):
     return np.random.default_rng(seed).random(shape)
-
-
-def mask_of(name):
-    return np.outer(laws.KERNELS[name[2:]], laws.KERNELS[name[:2]]).astype(float)
 
 
 def test_the_seven_tap_kernels_are_three_tap_kernels_convolved():
@@ -26,17 +23,15 @@ def test_the_seven_tap_kernels_are_three_tap_kernels_convolved():
 
 @given(st.sampled_from(laws.filter_names(5) + laws.filter_names(7)), st.integers(4, 30), st.integers(4, 30))
 def test_an_energy_map_equals_the_one_from_full_convolutions(name, rows, columns):
-    pixels, mask = noise((rows, columns)), mask_of(name)
-    masks = [mask] if name[:2] == name[2:] else [mask, mask.T]
-    expected = sum(ndimage.uniform_filter(np.abs(ndimage.convolve(pixels, each)), 15) for each in masks)
-    np.testing.assert_allclose(laws.response(pixels, name), ndimage.convolve(pixels, mask), atol=1e-9)
-    np.testing.assert_allclose(laws.energy_map(pixels, name), expected, rtol=1e-9)
+    pixels = noise((rows, columns))
+    np.testing.assert_allclose(laws.response(pixels, name), ndimage.convolve(pixels, laws_mask(name)), atol=1e-9)
+    np.testing.assert_allclose(laws.energy_map(pixels, name), laws_energy(pixels, name), rtol=1e-9)
 
 
 @pytest.mark.parametrize("name", ["L5S5", "L5E5", "E5L5", "E5W5", "E5E5"])
 def test_rotation_invariance_is_the_greatest_response_of_four_quarter_turns(name):
     pixels = noise((20, 24))
-    expected = np.max([ndimage.convolve(pixels, np.rot90(mask_of(name), turns)) for turns in range(4)], axis=0)
+    expected = np.max([ndimage.convolve(pixels, np.rot90(laws_mask(name), turns)) for turns in range(4)], axis=0)
     np.testing.assert_allclose(laws.response(pixels, name, rotation_invariant=True), expected, atol=1e-9)
 
 

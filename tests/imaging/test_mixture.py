@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from sklearn.mixture import GaussianMixture
 
-from mammospark.imaging.mixture import RIDGE, second_class_posterior
+from benchmarks.speed.plain import mixture as peer
+from mammospark.imaging.mixture import second_class_posterior
 
 
 def clouds(size):
@@ -11,13 +11,6 @@ def clouds(size):
     return np.vstack([first, second + 3]), random.normal(size=(2, size))
 
 
-def peer(points, means, steps):
-    identities = np.stack([np.eye(points.shape[1])] * 2)
-    start = {"weights_init": [0.5, 0.5], "means_init": means, "precisions_init": identities}
-    return GaussianMixture(2, reg_covar=RIDGE, tol=0, max_iter=steps, **start).fit(points)
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("size", [1, 2, 22])
 @pytest.mark.parametrize("tolerance", [1e-2, 1e-5])
 def test_it_follows_scikit_learns_mixture_and_stops_at_the_first_small_rise(size, tolerance):

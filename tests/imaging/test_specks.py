@@ -3,16 +3,27 @@ from itertools import combinations
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import ndimage
+from skimage.measure import label, regionprops
 
-from mammospark.imaging.specks import clusters, line_top_hat, pixel_features
+from benchmarks.speed import plain
+from mammospark.imaging.specks import clusters, find_specks, line_top_hat, pixel_features
 
 
 def test_the_four_maps_are_scipys():
     pixels = np.random.default_rng(0).random((40, 50), np.float32)
-    hat = ndimage.white_tophat(pixels, 9)
-    mean, deviation = (ndimage.generic_filter(hat, function, 5, mode="mirror") for function in (np.mean, np.std))
-    np.testing.assert_allclose(pixel_features(pixels, 9, 5), [pixels, hat, mean, deviation], atol=1e-5)
+    np.testing.assert_allclose(pixel_features(pixels, 9, 5), plain.pixel_features(pixels, 9, 5), atol=1e-5)
+    np.testing.assert_array_equal(line_top_hat(pixels, 9), plain.line_top_hat(pixels, 9))
+
+
+@given(st.integers(0, 1000), st.sampled_from([0, 0.1, 0.4, 1]))
+def test_specks_are_scikit_images_regions(seed, cover):
+    heights, chance = np.random.default_rng(seed).random((2, 12, 15), np.float32)
+    specks, regions = find_specks(chance < cover, heights), regionprops(label(chance < cover), heights)
+    found = np.column_stack([specks.peaks, specks.areas, specks.centres, specks.boxes]).tolist()
+    expected = [
+        [one.intensity_max, one.area, *one.centroid[::-1], *one.bbox[1::-1], *one.image.shape[::-1]] for one in regions
+    ]
+    np.testing.assert_allclose(sorted(found), sorted(expected))
 
 
 def test_the_line_top_hat_keeps_a_spot_and_drops_fibres():

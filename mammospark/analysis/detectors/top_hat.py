@@ -124,11 +124,9 @@ def region_of_interest(box: Box, side: int, shape: tuple[int, ...]) -> Box:
 
 
 def calcified_pixels(maps: list[Grey], within: Mask, fitted: Any, threshold: float) -> Mask:
-    found = np.zeros(within.shape, bool)
-    # In strips, so that the hidden layer stays small whatever the size of the frame.
-    for top in range(0, len(within), 64):
-        strip = slice(top, top + 64)
-        if within[strip].any():
-            rows = np.column_stack([values[strip][within[strip]] for values in maps])
-            found[strip][within[strip]] = fitted.predict_proba(rows)[:, 1] > threshold
-    return found
+    found, places = np.zeros(within.size, bool), np.flatnonzero(within)
+    # In batches, so that the hidden layer stays small whatever the size of the frame.
+    for start in range(0, len(places), 2**15):
+        batch = places[start : start + 2**15]
+        found[batch] = fitted.predict_proba(np.column_stack([values.take(batch) for values in maps]))[:, 1] > threshold
+    return found.reshape(within.shape)

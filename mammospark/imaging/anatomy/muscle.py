@@ -45,10 +45,12 @@ def _clearest_edge(
     """
     rows, columns = across.shape
     best = (0.0, 1.0, 1.0, 0.0)
+    places, slopes = np.empty(rows), np.empty(rows)
     for height in range(16, int(0.9 * rows), 2):
-        shares = (np.arange(height) + 0.5) / height
         for bend in _BENDS:
-            places, slopes = (1 - shares) * (1 + bend * shares), (1 - bend + 2 * bend * shares) / height
+            for row in range(height):
+                share = (row + 0.5) / height
+                places[row], slopes[row] = (1 - share) * (1 + bend * share), (1 - bend + 2 * bend * share) / height
             for width in range(max(5, height // 8), min(widest, int(1.1 * height))):
                 total = 0.0
                 for row in range(height):

@@ -8,8 +8,16 @@ from __future__ import annotations
 import numpy as np
 
 from mammospark.imaging.closeup import named
-from mammospark.imaging.morphometry import circularity, hull, isotropic, length_and_breadth, perimeter, surround
-from mammospark.records import Box, Feature, Mask, Patch
+from mammospark.imaging.morphometry import (
+    circularity,
+    hull,
+    isotropic,
+    length_and_breadth,
+    perimeter,
+    surround,
+    tight_box,
+)
+from mammospark.records import Feature, Mask, Patch
 
 VERSION = 1
 
@@ -36,13 +44,14 @@ def measure(patch: Patch, mask: Mask) -> dict[str, float]:
 
 
 def _brightness(patch: Patch, mask: Mask) -> list[float]:
-    values = patch.pixels[mask].astype(np.float64)
+    box = tight_box(mask)
+    values = patch.pixels[box.slices][mask[box.slices]].astype(np.float64)
     mean, deviation = values.mean(), values.std()
     standard = (values - mean) / (deviation if deviation > 1e-7 else np.nan)
     squares = standard * standard
 
     width = np.sqrt(values.size / np.pi) / 2
-    near = Box.around(mask).grown(int(width) + 2, int(width) + 2).clipped(mask.shape).slices
+    near = box.grown(int(width) + 2, int(width) + 2).clipped(mask.shape).slices
     band = patch.pixels[near][surround(mask[near], width)]
     around = band.mean(dtype=np.float64) if band.size else np.nan
     contrast = (mean - around) / (mean + around) if mean + around > 0 else np.nan

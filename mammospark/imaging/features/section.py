@@ -6,9 +6,10 @@ and the echo behind the mass against that beside it at the same depth.
 
 from __future__ import annotations
 
+import cv2
 import numpy as np
 
-from mammospark.imaging.morphometry import ellipse_overlap, inertia, isotropic, perimeter
+from mammospark.imaging.morphometry import ellipse_overlap, inertia, isotropic, perimeter, tight_box
 from mammospark.records import Box, Feature, Mask, Patch
 
 VERSION = 1
@@ -34,8 +35,10 @@ STRONGEST = {
 
 def measure(patch: Patch, mask: Mask) -> dict[str, float]:
     """Orientation, depth and echo speak of the ultrasound beam, and are NaN on a mammogram."""
-    if not mask.any():
+    box = tight_box(mask)
+    if not box.area:
         return {feature.name: np.nan for feature in FEATURES}
+    mask = np.ascontiguousarray(mask[box.slices], bool)
     figure, _ = isotropic(mask, patch.spacing)
     centre, spread = inertia(figure)
     tilt = abs(np.degrees(np.arctan2(2 * spread[0, 1], spread[0, 0] - spread[1, 1]))) / 2
@@ -45,8 +48,8 @@ def measure(patch: Patch, mask: Mask) -> dict[str, float]:
         "orientation": float(tilt) if beam else np.nan,
         "shape": 1 - float(ellipse_overlap(figure, centre, spread)),
         "depth_to_width": figure.shape[0] / figure.shape[1] if beam else np.nan,
-        "homogeneity": float(patch.pixels[mask].var(dtype=np.float64)),
-        "posterior_echo": _posterior_echo(patch, Box.around(mask)) if beam else np.nan,
+        "homogeneity": cv2.meanStdDev(patch.pixels[box.slices], mask=mask.view(np.uint8))[1].item() ** 2,
+        "posterior_echo": _posterior_echo(patch, box) if beam else np.nan,
     }
 
 
@@ -56,4 +59,4 @@ def _posterior_echo(patch: Patch, box: Box) -> float:
     right, edge, flank = box.x + box.width, box.width // 6, max(box.width // 2, 1)
     behind = band[:, box.x + edge : right - edge]
     beside = np.hstack([band[:, max(box.x - flank, 0) : box.x], band[:, right : right + flank]])
-    return float(behind.mean(dtype=np.float64) - beside.mean(dtype=np.float64)) if beside.size else np.nan
+    return cv2.mean(behind)[0] - cv2.mean(beside)[0] if beside.size else np.nan

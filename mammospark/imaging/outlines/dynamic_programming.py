@@ -50,26 +50,29 @@ def radii(patch: Patch, count: int = RAYS) -> Grey:
     return np.interp(wanted, known, smooth, period=1).astype(np.float32)
 
 
-@numba.njit(cache=True)
 def cheapest_loop(cost: Grey, stiffness: float) -> NDArray[np.int64]:
     """One column for each row of `cost`, where rows wrap round and a step of n columns costs `stiffness` n^2.
 
     The path runs three laps and the middle one is kept, which has forgotten both free ends and so closes on itself.
     """
+    rays = len(cost)
+    totals, came_from = np.zeros((3 * rays + 1, cost.shape[1])), np.zeros((3 * rays, cost.shape[1]), np.int64)
+    # Whatever is quick in numpy stays out of the kernel, where it would be slow to compile.
+    _accumulate(cost, stiffness, totals, came_from)
+    path = [totals[-1].argmin()]
+    for choices in came_from[:rays:-1]:
+        path.append(choices[path[-1]])
+    return np.array(path[: -rays - 1 : -1])
+
+
+@numba.njit(cache=True)
+def _accumulate(cost: Grey, stiffness: float, totals: NDArray[np.float64], came_from: NDArray[np.int64]) -> None:
     rays, radii = cost.shape
-    total = np.zeros(radii)
-    came_from = np.zeros((3 * rays, radii), np.int64)
-    for row in range(3 * rays):
-        before = total.copy()
+    for row in range(len(came_from)):
         for here in range(radii):
             best = np.inf
             for there in range(max(here - LONGEST_STEP, 0), min(here + LONGEST_STEP + 1, radii)):
-                offer = before[there] + stiffness * (here - there) ** 2
+                offer = totals[row, there] + stiffness * ((here - there) * (here - there))
                 if offer < best:
                     best, came_from[row, here] = offer, there
-            total[here] = best + cost[row % rays, here]
-    path = np.zeros(3 * rays, np.int64)
-    path[-1] = np.argmin(total)
-    for row in range(3 * rays - 1, 0, -1):
-        path[row - 1] = came_from[row, path[row]]
-    return path[rays : 2 * rays]
+            totals[row + 1, here] = best + cost[row % rays, here]

@@ -61,7 +61,7 @@ def outline(
     if mass.all():
         return ellipse
     mask = np.zeros_like(ellipse)
-    mask[region.slices] = _one_piece(mass.reshape(region.height, region.width), inside, min(box.width, box.height))
+    mask[region.slices] = one_piece(mass.reshape(region.height, region.width), inside, min(box.width, box.height))
     return mask if mask.any() else ellipse
 
 
@@ -80,7 +80,7 @@ def pixel_features(pixels: Grey, region: Box, variant: Variant) -> NDArray[Any]:
     return points[varies] / spread[varies, None]
 
 
-def _one_piece(mass: Mask, inside: Mask, box_side: int) -> Mask:
+def one_piece(mass: Mask, inside: Mask, box_side: int) -> Mask:
     """Cut the thin bridges, and keep the piece that covers most of the ellipse."""
     side = 2 * round(box_side / 40) + 1
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))

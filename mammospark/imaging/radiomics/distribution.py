@@ -41,9 +41,21 @@ def shared_features(value: str, unit: str, codes: str) -> tuple[Feature, ...]:
 
 def statistics(intensities: Values) -> Values:
     """The shared features, then energy and root mean square."""
-    values, counts = np.unique(intensities, return_counts=True)
+    values, counts = _tallied(intensities)
     energy = float(values**2 @ counts)
     return np.array([*_described(values, counts), energy, (energy / len(intensities)) ** 0.5])
+
+
+def _tallied(intensities: Values) -> tuple[Values, Counts]:
+    """Distinct values in rising order, and how often each occurs. A file's whole numbers need no sorting."""
+    lowest, highest = float(intensities.min()), float(intensities.max())
+    if lowest >= 0 and highest < 2**16 and highest.is_integer():
+        whole = intensities.astype(np.intp)
+        if np.array_equal(whole, intensities):
+            counts = np.bincount(whole)
+            present = np.flatnonzero(counts)
+            return present.astype(np.float64), counts[present]
+    return np.unique(intensities, return_counts=True)
 
 
 def histogram_features(counts: Counts) -> Values:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 LevelMap = NDArray[np.int32]
 Counts = NDArray[np.int64]
+Entries = NDArray[np.int32]
 
 DIRECTIONS = ((0, 1), (1, 1), (1, 0), (1, -1))
 """Steps in rows and columns: across, down the diagonal, down, and down the other diagonal."""
@@ -110,57 +111,68 @@ def _lengthened(reached: Counts, length: int) -> Counts:
     return longer
 
 
-@njit(cache=True)
-def zones(grey: LevelMap, depth: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]:
-    """The level, size and least `depth` of each zone: pixels of one level that touch at sides or corners.
+def zones(grey: LevelMap) -> tuple[Entries, Entries, LevelMap, Entries]:
+    """The level and size of each zone, each lesion pixel's label, and each label's zone.
 
-    >>> grey = np.array([[1, 2], [0, 1]], np.int32)
-    >>> [column.tolist() for column in zones(grey, np.array([[5, 6], [0, 4]], np.int32))]
-    [[1, 2], [2, 1], [4, 6]]
+    A zone is pixels of one level that touch at sides or corners.
+
+    >>> level, size, labels, zone = zones(np.array([[1, 2], [2, 1]], np.int32))
+    >>> level.tolist(), size.tolist(), zone[labels].tolist()
+    ([1, 2], [2, 2], [[0, 1], [1, 0]])
     """
+    # numpy asks for huge pages, and numba does not: on a large lesion that is a third of the time.
+    parent, level, size = np.empty((3, grey.size + 1), np.int32)
+    labels = np.zeros((grey.shape[0] + 1, grey.shape[1] + 2), np.int32)
+    count, kept = _label(grey, labels, parent, level, size)
+    return level[:kept], size[:kept], labels[1:, 1:-1], parent[:count]
+
+
+@njit(cache=True)
+def _label(grey: LevelMap, labels: LevelMap, parent: Entries, level: Entries, size: Entries) -> tuple[int, int]:
+    """Union-find, in which a parent is always an earlier label than its child. Counts the labels and the zones."""
     rows, columns = grey.shape
-    # Union-find over provisional labels. A parent is always an earlier label than its child.
-    parent, level = np.empty(grey.size, np.int32), np.empty(grey.size, np.int32)
-    size, least = np.empty(grey.size, np.int32), np.empty(grey.size, np.int32)
-    above, here = np.zeros(columns + 2, np.int32), np.zeros(columns + 2, np.int32)
-    labels_above, labels = np.zeros(columns + 2, np.int32), np.zeros(columns + 2, np.int32)
+    above, inherited = np.zeros(columns + 2, np.int32), np.zeros(columns, np.int32)
     count = 0
     for y in range(rows):
+        row, earlier, own = grey[y], labels[y], labels[y + 1, 1:]
         for x in range(columns):
-            value = here[x + 1] = grey[y, x]
-            if value == 0:
-                continue
-            if above[x + 1] == value:
-                label = labels_above[x + 1]
-            elif (here[x] == value) | (above[x] == value):
-                label = labels[x] if here[x] == value else labels_above[x]
-                if above[x + 2] == value:
-                    first, second = _root(parent, label), _root(parent, labels_above[x + 2])
+            left, up, right = earlier[x], earlier[x + 1], earlier[x + 2]
+            label = right if above[x + 2] == row[x] else -1
+            label = left if above[x] == row[x] else label
+            inherited[x] = up if above[x + 1] == row[x] else label
+        last = label = 0
+        for x in range(columns):
+            value = row[x]
+            if value:
+                continues, fresh = value == last, (value != last) & (inherited[x] < 0)
+                parent[uint32(count)], level[uint32(count)], size[uint32(count)] = count, value, 0
+                # Chosen by bit masks: written as a choice, it would become a branch that texture defeats.
+                other = inherited[x] & (count | (np.int64(fresh) - 1))
+                label = other ^ ((other ^ label) & -np.int64(continues))
+                count += fresh
+                own[x] = label
+                size[uint32(label)] += 1
+                if (above[x + 2] == value) & (above[x + 1] != value) & (earlier[x + 2] != label):
+                    first, second = _root(parent, label), _root(parent, earlier[x + 2])
                     parent[max(first, second)] = min(first, second)
-            elif above[x + 2] == value:
-                label = labels_above[x + 2]
-            else:
-                label = np.int32(count)
-                parent[count], level[count], size[count], least[count] = count, value, 0, depth[y, x]
-                count += 1
-            labels[x + 1] = label
-            size[uint32(label)] += 1
-            least[uint32(label)] = min(least[uint32(label)], depth[y, x])
-        above, here, labels_above, labels = here, above, labels, labels_above
+            last = value
+        for x in range(columns):
+            above[x + 1] = row[x]
 
-    for child in range(count - 1, -1, -1):
-        if parent[child] != child:
-            size[parent[child]] += size[child]
-            least[parent[child]] = min(least[parent[child]], least[child])
     kept = 0
-    for zone in range(count):
-        level[kept], size[kept], least[kept] = level[zone], size[zone], least[zone]
-        kept += parent[zone] == zone
-    return level[:kept], size[:kept], least[:kept]
+    for label in range(count):
+        # Earlier labels already hold their zone in place of their parent.
+        if parent[label] == label:
+            level[kept], size[kept], parent[label] = level[label], size[label], kept
+            kept += 1
+        else:
+            parent[label] = parent[parent[label]]
+            size[parent[label]] += size[label]
+    return count, kept
 
 
 @njit(cache=True, inline="always")
-def _root(parent: NDArray[np.int32], label: int) -> int:
+def _root(parent: Entries, label: int) -> int:
     while parent[label] != label:
         parent[label] = parent[parent[label]]
         label = parent[label]
@@ -168,7 +180,7 @@ def _root(parent: NDArray[np.int32], label: int) -> int:
 
 
 @njit(cache=True)
-def zone_matrix(level: NDArray[np.int32], extent: NDArray[np.int32], levels: int) -> tuple[Counts, Counts]:
+def zone_matrix(level: Entries, extent: Entries, levels: int) -> tuple[Counts, Counts]:
     """Counts of zones as level x extent, and the extent (a size or a distance) that each column stands for.
 
     Only extents that occur get a column, so one zone of a million pixels takes one.
@@ -178,23 +190,23 @@ def zone_matrix(level: NDArray[np.int32], extent: NDArray[np.int32], levels: int
            [0, 2]]), array([  3, 900]))
     """
     greatest = 0
-    for value in extent:
-        greatest = max(greatest, value)
+    for zone in range(len(extent)):
+        greatest = max(greatest, extent[zone])
     column = np.zeros(greatest + 1, np.int32)
-    for value in extent:
-        column[value] = 1
-    extents, width = np.zeros(len(extent), np.int64), 0
+    for zone in range(len(extent)):
+        column[uint32(extent[zone])] = 1
+    extents, width = np.zeros(min(len(extent), greatest + 1), np.int64), 0
     for candidate in range(greatest + 1):
         if column[candidate]:
             column[candidate], extents[width] = width, candidate
             width += 1
     counts = np.zeros((levels, width), np.int64)
     for zone in range(len(level)):
-        counts[level[zone] - 1, column[extent[zone]]] += 1
+        counts[uint32(level[zone] - 1), uint32(column[uint32(extent[zone])])] += 1
     return counts, extents[:width]
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def tone_differences(grey: LevelMap, levels: int, distance: int) -> tuple[Counts, NDArray[np.float64]]:
     """For each level: its pixels that have a neighbour in the lesion, and their summed gaps to the neighbours' mean.
 
@@ -203,6 +215,7 @@ def tone_differences(grey: LevelMap, levels: int, distance: int) -> tuple[Counts
     """
     rows, columns = grey.shape
     counts, gaps = np.zeros(levels + 1, np.int64), np.zeros(levels + 1, np.float64)
+    own_gaps = np.zeros(columns, np.float64)
     for y in range(rows):
         # Each pixel's window, summed down and then across, with the pixel itself taken off at the end.
         sums_down, pixels_down = np.zeros(columns + 2 * distance, np.int32), np.zeros(columns + 2 * distance, np.int32)
@@ -220,9 +233,11 @@ def tone_differences(grey: LevelMap, levels: int, distance: int) -> tuple[Counts
                 window_pixels[x] += pixels[x]
         row = grey[y]
         for x in range(columns):
+            own_gaps[x] = abs(row[x] - (window_sums[x] - row[x]) / max(window_pixels[x] - 1, 1))
+        for x in range(columns):
             if row[x] > 0 and window_pixels[x] > 1:
                 counts[uint32(row[x])] += 1
-                gaps[uint32(row[x])] += abs(row[x] - (window_sums[x] - row[x]) / (window_pixels[x] - 1))
+                gaps[uint32(row[x])] += own_gaps[x]
     return counts[1:], gaps[1:]
 
 

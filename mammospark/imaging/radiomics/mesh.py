@@ -10,8 +10,11 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from mammospark.imaging.morphometry import framed
 from mammospark.imaging.radiomics.filters import Intensities
 from mammospark.records import Mask, Spacing
+
+_SIDES = np.array([[-1, 0], [1, 0], [0, -1], [0, 1]], np.int32)
 
 
 class Geometry(NamedTuple):
@@ -37,12 +40,13 @@ def geometry(mask: Mask, intensities: Intensities, spacing: Spacing) -> Geometry
     (7.5, 8.0, 10.83)
     """
     high, wide = spacing.row_mm, spacing.column_mm
-    padded = cv2.copyMakeBorder(mask.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
-    eighths, across, down, corners = _marched(np.asarray(padded, np.uint8))
+    eighths, across, down, corners = _marched(framed(mask))
     (xx, xy, yy), (shift_x, shift_y), pixels = _moments(mask, intensities)
     xx, xy, yy = xx * wide**2, xy * wide * high, yy * high**2
     middle, half_gap = (xx + yy) / 2, hypot((xx - yy) / 2, xy)
-    hull = cv2.convexHull(_row_ends(mask))[:, 0] * np.array([wide / 2, high / 2])
+    # The mesh's hull is that of the middles of the sides of the outermost pixels.
+    centres = cv2.convexHull(_row_ends(mask))
+    hull = cv2.convexHull((2 * centres + _SIDES).reshape(-1, 2))[:, 0] * np.array([wide / 2, high / 2])
     diameter, hull_area, hull_perimeter = _polygon(hull)
     return Geometry(
         mesh_area=eighths / 8 * wide * high,
@@ -88,14 +92,13 @@ def _moments(mask: Mask, intensities: Intensities) -> tuple[tuple[float, float, 
     sum_x = sum_y = xx = xy = yy = mass = mass_x = mass_y = 0.0
     for y in range(mask.shape[0]):
         count = row_x = row_xx = 0
+        row_mass = 0.0
         for x in range(mask.shape[1]):
-            if mask[y, x]:
-                count += 1
-                row_x += x
-                row_xx += x * x
-                mass += intensities[y, x]
-                mass_x += intensities[y, x] * x
-                mass_y += intensities[y, x] * y
+            inside = np.int64(mask[y, x])
+            count, row_x, row_xx = count + inside, row_x + inside * x, row_xx + inside * x * x
+            intensity = intensities[y, x] if inside else 0.0
+            row_mass, mass_x = row_mass + intensity, mass_x + intensity * x
+        mass, mass_y = mass + row_mass, mass_y + row_mass * y
         pixels += count
         sum_x, sum_y = sum_x + row_x, sum_y + count * y
         xx, xy, yy = xx + row_xx, xy + row_x * y, yy + count * y * y
@@ -106,8 +109,8 @@ def _moments(mask: Mask, intensities: Intensities) -> tuple[tuple[float, float, 
 
 @njit(cache=True)
 def _row_ends(mask: Mask) -> NDArray[np.int32]:
-    """The mesh's corners round each row's first and last pixel, in half pixels: all that its hull can pass through."""
-    points, count = np.empty((6 * mask.shape[0], 2), np.int32), 0
+    """Each row's first and last pixel, as [x, y]."""
+    points, count = np.empty((2 * mask.shape[0], 2), np.int32), 0
     for y in range(mask.shape[0]):
         first, last = 0, mask.shape[1] - 1
         while first <= last and not mask[y, first]:
@@ -115,10 +118,9 @@ def _row_ends(mask: Mask) -> NDArray[np.int32]:
         while first <= last and not mask[y, last]:
             last -= 1
         if first <= last:
-            for x, outwards in ((first, -1), (last, 1)):
-                for down in range(-1, 2):
-                    points[count, 0], points[count, 1] = 2 * x + outwards * (down == 0), 2 * y + down
-                    count += 1
+            for x in (first, last):
+                points[count, 0], points[count, 1] = x, y
+                count += 1
     return points[:count]
 
 

@@ -39,16 +39,19 @@ def _haralick(counts: Counts, pairs: int) -> tuple[float, ...]:
     by_sum = np.zeros(2 * levels + 1, np.float64)
     greatest = joint_entropy = second_moment = autocorrelation = 0.0
     for i in range(1, levels + 1):
-        for j in range(1, levels + 1):
-            if counts[i - 1, j - 1]:
-                by_level[i] += counts[i - 1, j - 1]
-                by_difference[abs(i - j)] += counts[i - 1, j - 1]
-                by_sum[i + j] += counts[i - 1, j - 1]
-                share = counts[i - 1, j - 1] / pairs
+        # The matrix is symmetric, so an entry off its diagonal stands for two.
+        for j in range(1, i + 1):
+            count = counts[i - 1, j - 1]
+            if count:
+                copies, share = 1 + (i != j), count / pairs
+                by_level[i] += count
+                by_level[j] += count * (copies - 1)
+                by_difference[i - j] += count * copies
+                by_sum[i + j] += count * copies
                 greatest = max(greatest, share)
-                joint_entropy -= share * np.log2(share)
-                second_moment += share**2
-                autocorrelation += share * i * j
+                joint_entropy -= copies * share * np.log2(share)
+                second_moment += copies * share**2
+                autocorrelation += copies * share * i * j
     mean, variance, _, _, entropy = _moments(by_level, pairs)
     difference_mean, difference_variance, _, _, difference_entropy = _moments(by_difference, pairs)
     sum_mean, sum_variance, shade, prominence, sum_entropy = _moments(by_sum, pairs)

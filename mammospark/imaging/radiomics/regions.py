@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import cached_property
 from math import frexp
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import cv2
@@ -12,10 +11,11 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from mammospark.imaging.morphometry import framed, tight_box
 from mammospark.imaging.radiomics import matrices
 from mammospark.imaging.radiomics.filters import IDENTITY, Filter, Intensities
 from mammospark.imaging.radiomics.matrices import LevelMap
-from mammospark.records import Box, Grey, InputError, Mask, Patch
+from mammospark.records import Grey, InputError, Mask, Patch
 
 MOST_LEVELS = 1024
 """The co-occurrence matrices of this many levels take 32 MB."""
@@ -30,7 +30,7 @@ def file_scale(pixels: Grey, span: float) -> Intensities:
     [[7.0, 65534.0]]
     """
     # A grey value is off by at most 2**-25, so a grid this fine finds its way back to whole numbers and halves.
-    return _snapped(np.ascontiguousarray(pixels), float(span), min(_step(span, bits=23), 1.0))
+    return _snapped(pixels, float(span), min(_step(span, bits=23), 1.0))
 
 
 def _step(span: float, bits: int) -> float:
@@ -38,33 +38,38 @@ def _step(span: float, bits: int) -> float:
     return 2.0 ** (frexp(span)[1] - bits)
 
 
-@njit(cache=True)
 def _snapped(pixels: Grey | Intensities, factor: float, step: float) -> Intensities:
-    scaled, steps = np.empty(pixels.shape, np.float64), factor / step
-    for y in range(pixels.shape[0]):
-        for x in range(pixels.shape[1]):
-            scaled[y, x] = np.rint(pixels[y, x] * steps) * step
-    return scaled
+    scaled = np.multiply(pixels, factor / step, dtype=np.float64, order="C")
+    return np.multiply(np.rint(scaled, out=scaled), step, out=scaled)
 
 
 @njit(cache=True)
-def _binned(intensities: Intensities, mask: Mask, lowest: float, bins_per_unit: float, levels: int) -> LevelMap:
-    grey = np.empty(mask.shape, np.int32)
+def _binned(
+    intensities: Intensities, mask: Mask, lowest: float, bins_per_unit: float, levels: int, grey: LevelMap
+) -> None:
     for y in range(mask.shape[0]):
         for x in range(mask.shape[1]):
             position = (intensities[y, x] - lowest) * bins_per_unit + EDGE
             # The matrices index by level unchecked, so even a NaN must land in a bin.
             position = position if position > 0 else 0.0
             grey[y, x] = (np.int32(min(position, levels - 1.0)) + 1) * mask[y, x]
-    return grey
 
 
-class Zones(NamedTuple):
-    """One entry for each zone. Distance is from the lesion's border, in steps along rows and columns."""
+class Zones:
+    """One entry for each zone."""
 
-    level: NDArray[np.int32]
-    size: NDArray[np.int32]
-    distance: NDArray[np.int32]
+    def __init__(self, grey: LevelMap) -> None:
+        self._grey = grey
+        self.level, self.size, self._labels, self._zone_of_label = matrices.zones(grey)
+
+    @cached_property
+    def distance(self) -> NDArray[np.int32]:
+        """From the lesion's border, in steps along rows and columns."""
+        inside = self._grey > 0
+        depth = cv2.distanceTransform(framed(inside), cv2.DIST_L1, 3)[1:-1, 1:-1]
+        least = np.full(len(self.level), np.inf, np.float32)
+        np.minimum.at(least, self._zone_of_label.take(self._labels[inside]), depth[inside])
+        return least.astype(np.int32)
 
 
 class Discretised:
@@ -75,9 +80,7 @@ class Discretised:
 
     @cached_property
     def zones(self) -> Zones:
-        inside = cv2.copyMakeBorder((self.grey > 0).view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
-        depth = cv2.distanceTransform(inside, cv2.DIST_L1, 3)[1:-1, 1:-1]
-        return Zones(*matrices.zones(self.grey, depth.astype(np.int32)))
+        return Zones(self.grey)
 
 
 class Image:
@@ -106,7 +109,8 @@ class Image:
                     f"the lesion would have {count} grey levels, and {MOST_LEVELS} is the most: "
                     "raise bin_width, or leave it out and set levels"
                 )
-            grey = _binned(self.intensities, self.mask, lowest, bins_per_unit, count)
+            grey = np.empty(self.mask.shape, np.int32)
+            _binned(self.intensities, self.mask, lowest, bins_per_unit, count, grey)
             self._discretised[levels, bin_width] = Discretised(grey, count, len(self.values))
         return self._discretised[levels, bin_width]
 
@@ -115,10 +119,10 @@ class Region:
     """A mask on a patch. It holds no reference to the patch, so that both are freed together."""
 
     def __init__(self, patch: Patch, mask: Mask) -> None:
-        if not mask.any():
+        self._box = tight_box(mask)
+        if not self._box.area:
             raise InputError("the mask is empty: it must be non-zero inside the lesion")
         self._pixels, self._span = patch.pixels, patch.span
-        self._box = Box.around(mask)
         self._images: dict[Filter, Image] = {}
         self.fingerprint = mask.tobytes()
         self.mask = mask[self._box.slices].astype(bool, order="C")

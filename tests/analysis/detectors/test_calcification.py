@@ -88,7 +88,7 @@ def test_pixel_size_and_bit_depth_change_no_finding(seed):
 def test_stored_tiles_give_what_the_whole_array_gives(tmp_path, tile_size):
     frame, _ = phantom(1, 0.07)
     writer = tiles.TileWriter(tmp_path)
-    name, group = writer.write(pa.Table.from_pylist(tiles.tiled([frame.pixels], tile_size), tiles.SCHEMA))
+    name, group = writer.write(pa.Table.from_pylist([tiles.tile_frame(frame.pixels, tile_size)], tiles.SCHEMA))
     writer.close()
     stored = replace(frame, pixels=tiles.TiledPixels(tmp_path / name, group, frame.shape))
     assert told(detect(stored, None)) == told(detect(frame, None)) != []

@@ -60,7 +60,7 @@ def test_zones_are_connected_components_at_their_least_depth(grey):
         for zone in regionprops(label(grey, connectivity=2), depth)
     ]
     zones = Discretised(grey, LEVELS, (grey > 0).sum()).zones
-    assert sorted(zip(*zones, strict=True)) == sorted(expected)
+    assert sorted(zip(zones.level, zones.size, zones.distance, strict=True)) == sorted(expected)
 
     counts, sizes = matrices.zone_matrix(zones.level, zones.size, LEVELS)
     tallied = {(level, sizes[column]): count for (level, column), count in entries(counts, 0).items()}
