@@ -24,6 +24,9 @@ from mammospark.learning.suspicion import Sightings, Suspicion
 from mammospark.records import Detection, Failure, Finding, Frame, InputError, Mark, attempt
 
 
+SEEN = ("patients", "issued", "images")
+
+
 @dataclass(frozen=True)
 class Parts:
     """What was fitted for one modality."""
@@ -84,6 +87,8 @@ class Model:
     """A row for each training frame, out of fold and with no identifier, for new images to be compared with."""
     same_frames: tuple[str, ...] = ()
     """The ids of the models that it came from, whose results for a frame are its own too."""
+    calibrators: dict[str, list[str]] = field(default_factory=dict)
+    """Those of its `patients`, `issued` and `images` that only its calibration has seen."""
 
     @classmethod
     def untrained(cls, recipe: Recipe) -> Model:
@@ -127,6 +132,16 @@ class Model:
             issued=self.issued | set(_hashed(named.loc[named["patient"] != named["patient_id"], "patient_id"])),
             images=self.images | set(rows["image_id"].dropna()),
         )
+
+    def calibrated(self, recall: Recall, rows: pd.DataFrame) -> Model:
+        before = self.uncalibrated()
+        after = before.having_seen(rows)
+        added = {name: sorted(getattr(after, name) - getattr(before, name)) for name in SEEN}
+        return replace(after, recall=recall, calibrators=added)
+
+    def uncalibrated(self) -> Model:
+        kept: dict[str, Any] = {name: getattr(self, name) - set(own) for name, own in self.calibrators.items()}
+        return replace(self, recall=None, calibrators={}, **kept)
 
     def draft(self, measurer: Measurer, frame: Frame, mark: Mark) -> Draft:
         """With the kind of outline that the diagnosis was trained on."""

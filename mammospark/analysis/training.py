@@ -46,9 +46,9 @@ class TrainingSet:
             interpreters[source] = Interpreter.fit(self.recipe, self.marks.loc[features.index], self._judged(features))
         return interpreters
 
-    def validate(self, fold: int) -> pd.DataFrame:
+    def validate(self, fold: int, fitted: dict[str, Interpreter] | None = None) -> pd.DataFrame:
         """The fold's marks as a model fitted without them would score them, and from boxes alone where that differs."""
-        interpreters = self.fit(without=fold)
+        interpreters = fitted or self.fit(without=fold)
 
         def scored(source: str, features: pd.DataFrame) -> pd.DataFrame:
             held, interpreter = self._judged(features[self._in_fold(features, fold)]), interpreters[source]

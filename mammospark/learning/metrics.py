@@ -71,7 +71,7 @@ def mean_of(values: ArrayLike, among: ArrayLike = True) -> Statistic:
     return lambda weights: ratio(weights @ summed, weights @ counted)
 
 
-def _tally(malignant: ArrayLike, scores: ArrayLike) -> Callable[[Weights], tuple[NDArray[Any], NDArray[Any]]]:
+def tally_of(malignant: ArrayLike, scores: ArrayLike) -> Callable[[Weights], tuple[NDArray[Any], NDArray[Any]]]:
     """The weight of malignant and of benign rows at each distinct score, lowest first."""
     positive = np.asarray(malignant, float)
     rank = np.unique(np.asarray(scores, float), return_inverse=True)[1]
@@ -84,7 +84,7 @@ def auc_of(malignant: ArrayLike, scores: ArrayLike) -> Statistic:
     >>> auc_of([0, 0, 1, 1], [0.1, 0.5, 0.5, 0.9])(np.ones(4))
     0.875
     """
-    tally = _tally(malignant, scores)
+    tally = tally_of(malignant, scores)
 
     def statistic(weights: Weights) -> float:
         positive, negative = tally(weights)
@@ -95,7 +95,7 @@ def auc_of(malignant: ArrayLike, scores: ArrayLike) -> Statistic:
 
 def specificity_at(sensitivity: float, malignant: ArrayLike, scores: ArrayLike) -> Statistic:
     """The share of benign rows below the highest threshold that keeps this sensitivity on these same rows."""
-    tally = _tally(malignant, scores)
+    tally = tally_of(malignant, scores)
 
     def statistic(weights: Weights) -> float:
         positive, negative = tally(weights)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,15 @@ from pyspark import Broadcast
 
 from mammospark.analysis import density
 from mammospark.analysis.measuring import Measurer
+from mammospark.analysis.model import drafts_of
 from mammospark.analysis.recipe import Recipe, Step
-from mammospark.analysis.screening import positive
+from mammospark.analysis.screening import positive, screen
 from mammospark.imaging.anatomy import survey
 from mammospark.imaging.marks import inscribed_ellipse, loosened
 from mammospark.imaging.patches import Cut, resized
+from mammospark.lake.tables import FINDING
 from mammospark.learning.metrics import dice
-from mammospark.records import Box, InputError, Mark, Mask
+from mammospark.records import Box, Detection, InputError, Mark, Mask
 from mammospark.stages.loading import scene, shipped
 from mammospark.stages.measuring import vector
 from mammospark.stages.stage import Row, Stage, keyed
@@ -108,6 +110,40 @@ def redraw(
         return {"drawings": results}
 
     return keyed(drawings, "drawings")
+
+
+@dataclass(frozen=True)
+class FoldParts:
+    """By the fold that each left out, but for what was `found` out of fold, which is by frame and detector."""
+
+    detectors: dict[int, dict[str, Any]]
+    found: dict[str, dict[str, list[Detection]]]
+    outliners: dict[int, Any]
+    diagnosed: dict[int, list[str]]
+
+
+def search_out_of_fold(tiles: Path, recipe: Recipe, shared: Broadcast[FoldParts], weights: str | None) -> Stage:
+    """Each frame's detections, true and false, with the features that scoring would measure on them."""
+
+    def search(row: Row) -> Row:
+        measurer, parts, fold = Measurer(recipe, shipped(weights)), shared.value, row["fold"]
+        frame = scene(tiles, row).frame
+        known = parts.found.get(f"{row['image_id']}/{row['frame']}")
+        screening = screen(measurer, frame, parts.detectors[fold], None, known)
+        if not screening.searched:
+            reason = "; ".join(failure.reason for failure in screening.failures) or "no detector applies"
+            return {"reason": reason, "passing": any(failure.passing for failure in screening.failures)}
+        diagnosed, outliner = parts.diagnosed.get(fold, []), parts.outliners.get(fold)
+        found = measurer.complete(drafts_of(measurer, positive(recipe, frame), screening, diagnosed, outliner))
+        findings = [
+            dict.fromkeys(FINDING.names)
+            | {"confidence": one.confidence, "lesion_type": one.lesion_type}
+            | vector(one.features)
+            for one in found
+        ]
+        return {"image_id": row["image_id"], "findings": findings, "dense_percent": screening.dense_percent}
+
+    return keyed(search, "scores")
 
 
 def _overlap(piece: Cut, mask: Mask, mark: Mark) -> Row:

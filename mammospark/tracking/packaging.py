@@ -11,14 +11,13 @@ from typing import Any
 import pandas as pd
 import skops.io
 
-from mammospark.analysis.model import Model
+from mammospark.analysis.model import SEEN, Model
 from mammospark.analysis.recipe import Recipe, parse_recipe
 from mammospark.learning.recall import Recall
 from mammospark.learning.suspicion import Suspicion
 from mammospark.records import InputError
 
 FORMAT = 1
-_SETS = ("patients", "issued", "images")
 _TABLES = ("out_of_fold", "breasts", "reference")
 _TRUSTED = ("mammospark.", "sklearn.", "numpy.", "scipy.")
 
@@ -27,7 +26,8 @@ def save(model: Model, weights: Path | None, folder: Path) -> None:
     folder.mkdir(parents=True)
     about = {"format": FORMAT, "recipe": model.recipe.name, "versions": model.recipe.versions()}
     about |= {"suspicion": asdict(model.suspicion), "recall": model.recall and asdict(model.recall)}
-    about |= {"same_frames": model.same_frames} | {name: sorted(getattr(model, name)) for name in _SETS}
+    about |= {"same_frames": model.same_frames, "calibrators": model.calibrators}
+    about |= {name: sorted(getattr(model, name)) for name in SEEN}
     (folder / "model.json").write_text(json.dumps(about), encoding="utf-8")
     (folder / "recipe.toml").write_text(model.recipe.toml(), encoding="utf-8")
     skops.io.dump(model.parts, folder / "parts.skops")
@@ -52,9 +52,16 @@ def load(folder: Path) -> tuple[Model, Path | None]:
             )
     parts = _fitted_parts(folder / "parts.skops", recipe)
     held: dict[str, Any] = {name: pd.read_parquet(folder / f"{name}.parquet") for name in _TABLES}
-    held |= {name: frozenset(about[name]) for name in _SETS} | {"same_frames": tuple(about["same_frames"])}
+    held |= {name: frozenset(about[name]) for name in SEEN} | {"same_frames": tuple(about["same_frames"])}
     recall = about["recall"] and Recall(**about["recall"])
-    model = Model(recipe, parts, suspicion=Suspicion(**about["suspicion"]), recall=recall, **held)
+    model = Model(
+        recipe,
+        parts,
+        suspicion=Suspicion(**about["suspicion"]),
+        recall=recall,
+        calibrators=about["calibrators"],
+        **held,
+    )
     return model, folder / "weights" if (folder / "weights").is_dir() else None
 
 

@@ -31,7 +31,9 @@ def labelled(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["mark_id"].notna() & rows["pathology"].isin(["benign", "malignant"])]
 
 
-def selected(lake: Lake, where: str | None, columns: Sequence[str] = (), unmarked: bool = False) -> pd.DataFrame:
+def selected(
+    lake: Lake, where: str | None, columns: Sequence[str] = (), unmarked: bool = False, required: bool = True
+) -> pd.DataFrame:
     """The narrow rows of `subjects`, for marks, and with `unmarked` for frames that have none but a label.
 
     A box that only readers drew is an opinion. It neither teaches nor judges, and its frame counts as having none.
@@ -46,11 +48,13 @@ def selected(lake: Lake, where: str | None, columns: Sequence[str] = (), unmarke
     told = "mark_id IS NOT NULL" + (" OR pathology IS NOT NULL OR breast_density IS NOT NULL" if unmarked else "")
     rows = rows.where(told).join(keys, ["source", "mark_id"], "left").join(frames, ["source", "frame"])
     table = rows.toArrow().to_pandas()
+    if table.empty and not required:
+        return table.assign(picture=None)
     if table.empty:
         raise (
             WrongCall(f"no mark matches --where {where}")
             if where
-            else InputError("the lake has no marks; ingest a manifest")
+            else InputError("the lake has no marks; ingest a manifest, or with outcomes alone use `train --from MODEL`")
         )
     if "collection" not in table:
         table["collection"] = table["manifest"].map(lambda path: str(PurePath(path).parent), na_action="ignore")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from itertools import combinations
 from typing import Any
@@ -35,6 +36,8 @@ class Prepared:
     training_set: TrainingSet
     outliner: Any
     overlaps: pd.DataFrame
+    fold_outliners: Callable[[], dict[int, Any]]
+    """Each fitted without one fold, when they are asked for."""
 
 
 def unfit(cases: pd.DataFrame) -> str | None:
@@ -57,10 +60,11 @@ def prepare(job: Job, extraction: Extraction, marks: pd.DataFrame, hits: dict[in
     hits = {} if unfit(found) else {index: hits[index] for index in found.index}
     with_masks = bool(recipe.features) and bool(marks["has_mask"].any())
 
-    outlined, outliner, overlaps = {"box": Outlined(extracted.loc[labelled(marks).index])}, None, marks[[]]
+    outlined, overlaps = {"box": Outlined(extracted.loc[labelled(marks).index])}, marks[[]]
+    outliners: Callable[[list[frozenset[int]]], training.Outliners] = lambda left_out: {}  # noqa: E731
     if with_masks or hits:
         # Without masks, extraction has already drawn each given box as scoring will.
-        drawings, outliner = _cross_fit(job, extraction, marks if with_masks else found, hits, with_masks, summary)
+        drawings, outliners = _cross_fit(job, extraction, marks if with_masks else found, hits, with_masks, summary)
         drawn = _Drawn(recipe, drawings[drawings["mark"].isin(labelled(marks).index)], extracted)
         if with_masks:
             marks, overlaps = marks.loc[drawings["mark"].unique()], _overlaps(drawings)
@@ -74,7 +78,13 @@ def prepare(job: Job, extraction: Extraction, marks: pd.DataFrame, hits: dict[in
         summary.say("Too few labelled marks have a mask to train on masks, so the model draws every outline itself.")
     elif with_masks and recipe.use_masks:
         outlined["mask"] = Outlined(extracted.loc[cases.index[cases["has_mask"]]])
-    return Prepared(TrainingSet(recipe, cases, outlined), outliner, overlaps)
+
+    def fold_outliners() -> dict[int, Any]:
+        return {min(left): one for left, one in outliners([frozenset({f}) for f in set(marks["fold"])]).items()}
+
+    return Prepared(
+        TrainingSet(recipe, cases, outlined), outliners([frozenset()]).get(frozenset()), overlaps, fold_outliners
+    )
 
 
 @dataclass(frozen=True)
@@ -119,8 +129,8 @@ def _overlaps(drawings: pd.DataFrame) -> pd.DataFrame:
 
 def _cross_fit(
     job: Job, extraction: Extraction, marks: pd.DataFrame, hits: dict[int, Box], with_masks: bool, summary: Summary
-) -> tuple[pd.DataFrame, Any]:
-    """A row for each drawing of each mark, and the outliner that the model keeps."""
+) -> tuple[pd.DataFrame, Callable[[list[frozenset[int]]], training.Outliners]]:
+    """A row for each drawing of each mark, and a way to get the outliners that left out given folds."""
     lake, recipe, step = job.lake, extraction.recipe, extraction.recipe.outliner if with_masks else None
     folds = int(marks["fold"].max()) + 1
     masked = marks[marks["has_mask"]].sort_values("mark_id").head(MOST_SAMPLES)
@@ -140,16 +150,18 @@ def _cross_fit(
         example_folds = masked.loc[examples.index, "fold"]
         method += f"-{key}-{fingerprint(marks, 'inputs', 'fold')}"
 
-    def fitted(left_out: list[frozenset[int]]) -> training.Outliners:
+    outliners: training.Outliners = {}
+
+    def fitted(wanted: list[frozenset[int]]) -> training.Outliners:
         def fit(index: int) -> Any:
             return learner.call("fit", unpacked(examples[~example_folds.isin(left_out[index])]))
 
-        return dict(zip(left_out, job.each("Learning outlines", fit, len(left_out)), strict=True)) if step else {}
-
-    outliners: training.Outliners = {}
+        if step and (left_out := [left for left in wanted if left not in outliners]):
+            outliners.update(zip(left_out, job.each("Learning outlines", fit, len(left_out)), strict=True))
+        return {left: outliners[left] for left in wanted} if step else {}
 
     def redraw() -> Stage:
-        outliners.update(fitted([frozenset(), *omissions]))
+        fitted([frozenset(), *omissions])
         shared = lake.spark.sparkContext.broadcast({left: one for left, one in outliners.items() if left})
         return training.redraw(job.tiles, recipe, shared, folds, with_masks, job.ship(extraction.weights))
 
@@ -159,4 +171,4 @@ def _cross_fit(
     job.complete("Outlining out of fold", "drawings", method, todo, redraw)
     results = stored_results(job, "drawings", method, marks["inputs"] + "|" + marks["detected"], summary)
     rows: list[Row] = [drawing | {"mark": mark} for mark, result in results.items() for drawing in result["drawings"]]
-    return pd.DataFrame(rows), (outliners or fitted([frozenset()])).get(frozenset())
+    return pd.DataFrame(rows), fitted

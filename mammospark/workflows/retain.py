@@ -61,7 +61,7 @@ def retain(job: Job, registered: RegisteredModel, where: str | None = None) -> S
     kinds = {modality: sorted({*parts[str(modality)].kinds, *own}) for modality, own in new.groupby("modality")["kind"]}
     parts |= {str(modality): replace(parts[str(modality)], kinds=own) for modality, own in kinds.items()}
     # Its diagnosis has changed, so neither its parent's results nor its calibration hold for it.
-    grown = replace(model.having_seen(cohort.behind(new)), parts=parts, same_frames=(), recall=None)
+    grown = replace(model.uncalibrated().having_seen(cohort.behind(new)), parts=parts, same_frames=())
     if model.recall is not None:
         summary.say("The new version gives other scores, so it must be calibrated again.")
     about = {"from_version": registered.version, "data_version": fingerprint(new, "inputs", "pathology")}

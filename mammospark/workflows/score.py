@@ -43,17 +43,18 @@ def score_untrained(job: Job, recipe: Recipe, where: str | None = None) -> Summa
 
 
 def score(job: Job, registered: RegisteredModel, where: str | None = None) -> Summary:
-    lake, model, recipe, summary = job.lake, registered.model, registered.model.recipe, Summary()
-    used = {"name": registered.name, "version": registered.version, "reading": recipe.reading, "recipe": recipe.toml()}
-    chosen = subjects(lake, where) if where else None
-    settled = lake.lookup("settled", method=[registered.id], inputs=[_revisions(lake)]).num_rows > 0
-    if chosen is not None or not settled:
-        _require_images(lake, model, chosen, where)
-    lake.use(kind="model", method=registered.id, **used)
-    if settled:
+    lake, summary, chosen = job.lake, Summary(), subjects(job.lake, where) if where else None
+    if chosen is None and lake.lookup("settled", method=[registered.id], inputs=[_revisions(lake)]).num_rows:
+        # Neither Spark nor the model need be opened.
+        earlier = lake.last_used("model", method=registered.id) or {}
+        lake.use(**{column: value for column, value in earlier.items() if column != "revision"})
         summary.say(f"Scored 0 new frames and 0 marked lesions with {registered}: nothing is new.", frames_scored=0)
         return summary
 
+    model, recipe = registered.model, registered.model.recipe
+    _require_images(lake, model, chosen, where)
+    used = {"name": registered.name, "version": registered.version, "reading": recipe.reading, "recipe": recipe.toml()}
+    lake.use(kind="model", method=registered.id, **used)
     shared = cache(lambda: lake.spark.sparkContext.broadcast(model))
     _inherit(job, registered)
     tally = job.complete(
@@ -63,7 +64,7 @@ def score(job: Job, registered: RegisteredModel, where: str | None = None) -> Su
         plans.frame_work(lake, recipe.reading, chosen),
         lambda: score_frames(job.tiles, shared(), job.ship(registered.weights)),
     )
-    skipped = _set_aside_skipped(tally, model)
+    _set_aside_skipped(tally, model)
     combined = Tally()
     if lake.files("marks"):
         lesions = findings.lesion_work(lake, registered.id)
@@ -76,7 +77,6 @@ def score(job: Job, registered: RegisteredModel, where: str | None = None) -> Su
     if breasts:
         unknown = "" if model.recall else " Their p_malignant is empty until `mammospark calibrate`."
         summary.say(f"Gave {counted(breasts, 'new or changed breast')} a suspicion.{unknown}", breasts_scored=breasts)
-    summary.lines += [f"Skipped {counted(frames, 'frame')}: {reason}." for reason, frames in skipped.items()]
     waiting = _describe_scores(lake, registered.id, scored > 0, summary)
     tally.report(summary, "frame")
     if combined.rejected:
@@ -103,13 +103,12 @@ def _require_images(lake: Lake, model: Model, chosen: DataFrame | None, where: s
         model.parts_for(min(modalities, key=str))
 
 
-def _set_aside_skipped(tally: Tally, model: Model) -> Counter[str]:
+def _set_aside_skipped(tally: Tally, model: Model) -> None:
     """An image of a kind that the model does not know is no fault, however many there are."""
-    reasons = {model.passes_over(modality, kind) for modality in model.parts for kind in KINDS}
-    skipped = Counter({reason: tally.reasons.pop(reason) for reason in list(tally.reasons) if reason in reasons})
-    tally.rejected -= skipped.total()
-    tally.tried -= skipped.total()
-    return skipped
+    for reason in sorted({model.passes_over(modality, kind) or "" for modality in model.parts for kind in KINDS}):
+        frames = tally.reasons.pop(reason, 0)
+        tally.rejected -= frames
+        tally.skip([reason] * frames)
 
 
 def _inherit(job: Job, registered: RegisteredModel) -> None:

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pyspark.sql import functions as F
 
 from mammospark.analysis import density
 from mammospark.analysis.model import needs_training
 from mammospark.analysis.recipe import Step
+from mammospark.analysis.screening import WHOLE_BREAST
 from mammospark.analysis.searches import hits, informative, searches, teaching_marks
 from mammospark.lake import plans
 from mammospark.learning.froc import Search
@@ -41,12 +43,18 @@ class Screeners:
     graded: pd.DataFrame | None = None
     """Frames with their `breast_density`, and their `density_grade` out of fold."""
     used: list[pd.DataFrame] = field(default_factory=list)
+    folds: dict[int, dict[str, Any]] = field(default_factory=dict)
+    """The detectors as they were fitted without each fold."""
+    found: dict[str, dict[str, list[Detection]]] = field(default_factory=dict)
+    """Out of fold, by frame and detector."""
 
 
 def train_screeners(job: Job, extraction: Extraction, rows: pd.DataFrame, summary: Summary) -> Screeners:
     """Each part learns from the mammograms among `rows` whose labels speak about it."""
     result, recipe = Screeners(), extraction.recipe
     rows = rows[rows["modality"] == "MG"]
+    result.folds = {int(fold): {} for fold in rows["fold"].unique()}
+    rows = rows[rows["kind"].isin(WHOLE_BREAST)]
     sized = rows[rows["row_spacing_mm"].notna() & rows["column_spacing_mm"].notna()]
     if len(sized) < len(rows):
         unsized = counted(rows["picture"].nunique() - sized["picture"].nunique(), "mammogram")
@@ -59,7 +67,8 @@ def train_screeners(job: Job, extraction: Extraction, rows: pd.DataFrame, summar
             way = "is left out" if needs_training(detector) else "runs untrained"
             summary.say(f"The detector {detector.name} {way}: {error}.")
         if not needs_training(detector):
-            result.detectors.setdefault(detector.name, None)
+            for detectors in (result.detectors, *result.folds.values()):
+                detectors.setdefault(detector.name, None)
     frames = sized[sized["breast_density"].notna()].drop_duplicates("picture").head(MOST_SAMPLES)
     if recipe.survey and frames["group"].nunique() >= LEAST_GRADED and frames["breast_density"].nunique() > 1:
         try:
@@ -72,8 +81,13 @@ def train_screeners(job: Job, extraction: Extraction, rows: pd.DataFrame, summar
 def _frame_samples(
     job: Job, label: str, method: str, frames: pd.DataFrame, stage: Callable[[], Stage], summary: Summary
 ) -> tuple[pd.DataFrame, pd.Series]:
+    """Of a frame's marks, only those among its `taught` reach the stage."""
+    frames = frames.assign(inputs=frames["frame_inputs"], taught=frames.get("taught", ""))
     work = plans.frame_work(job.lake, False, on_spark(job.lake, frames, "source", "frame"))
-    packed = samples(job, label, method, frames["frame_inputs"], work, stage, summary)
+    work = work.join(on_spark(job.lake, frames, "inputs", "taught"), "inputs")
+    work = work.withColumn("marks", F.filter("marks", lambda mark: F.col("taught").contains(mark.mark_id)))
+    work = work.withColumn("inputs", F.concat("inputs", "taught"))
+    packed = samples(job, label, method, frames["inputs"] + frames["taught"], work, stage, summary)
     return frames.loc[packed.index], packed
 
 
@@ -84,6 +98,7 @@ def _train_detector(
     if not teaching.any():
         raise InputError(f"no {detector.method.module.LESION_TYPE} is marked")
     chosen = pd.concat([rows[teaching], rows[~teaching]]).drop_duplicates("picture").head(MOST_SAMPLES)
+    chosen["taught"] = chosen["picture"].map(("|" + rows["mark_id"].fillna("")).groupby(rows["picture"]).sum())
     method = recipe.model_copy(update={"detectors": (detector,)}).key("detectors") + recipe.versions().get("survey", "")
     method += f"-{content_hash(extraction.weights)}" if extraction.weights else ""
 
@@ -91,29 +106,40 @@ def _train_detector(
         return training.detector_samples(job.tiles, recipe, detector, job.ship(extraction.weights))
 
     frames, packed = _frame_samples(job, f"Finding {detector.name} candidates", method, chosen, stage, summary)
-    folds = [None, *(sorted(frames["fold"].unique()) if detector.has("rank") else [])]
+    folds = [None, *sorted(result.folds)]
     task = partial(_detector_fold, detector, packed, frames[["picture", "fold"]], folds)
-    result.detectors[detector.name], *held_out = job.each(f"Fitting the {detector.name} detector", task, len(folds))
+    (result.detectors[detector.name], _), *held_out = job.each(
+        f"Fitting the {detector.name} detector", task, len(folds)
+    )
     result.used.append(frames)
     summary.say(f"Fitted the detector {detector.name} on {counted(len(frames), 'mammogram')}.")
-    if held_out and all(fold is not None for fold in held_out):
-        found = {picture: detections for fold in held_out for picture, detections in fold.items()}
+    for fold, (fitted, ranked) in zip(sorted(result.folds), held_out, strict=True):
+        if fitted is not None:
+            result.folds[fold][detector.name] = fitted
+        for picture, detections in ranked.items():
+            result.found.setdefault(picture, {})[detector.name] = detections
+    if detector.has("rank") and all(fitted is not None for fitted, _ in held_out):
+        found = {picture: detections for _, ranked in held_out for picture, detections in ranked.items()}
         rows = rows[rows["picture"].isin(chosen["picture"])]
         result.searches[detector.method.module.LESION_TYPE] = searches(detector, rows, found)
         result.hits |= hits(detector, rows, found)
 
 
-def _detector_fold(detector: Step, packed: pd.Series, frames: pd.DataFrame, folds: list[Any], index: int) -> Any:
-    """The detector fitted on all frames, or one fold's detections; None if the other folds are too few to fit on."""
+def _detector_fold(
+    detector: Step, packed: pd.Series, frames: pd.DataFrame, folds: list[Any], index: int
+) -> tuple[Any, dict[str, list[Detection]]]:
+    """The detector fitted without a fold, or None if the others are too few, and what it finds on that fold."""
     held = frames["fold"] == folds[index]
     try:
         fitted = detector.call("fit", unpacked(packed[~held]))
     except InputError:
         if folds[index] is None:
             raise
-        return None
-    ranked: list[list[Detection]] = [detector.call("rank", sample, fitted) for sample in unpacked(packed[held])]
-    return fitted if folds[index] is None else dict(zip(frames.loc[held, "picture"], ranked, strict=True))
+        return None, {}
+    if not detector.has("rank"):
+        return fitted, {}
+    ranked = [detector.call("rank", sample, fitted) for sample in unpacked(packed[held])]
+    return fitted, dict(zip(frames.loc[held, "picture"], ranked, strict=True))
 
 
 def _train_grader(job: Job, method: str, frames: pd.DataFrame, result: Screeners, summary: Summary) -> None:

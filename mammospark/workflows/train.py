@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,18 +14,22 @@ from mammospark.analysis import methods
 from mammospark.analysis.appraisal import appraise, appraise_outlines, appraise_site, malignant
 from mammospark.analysis.interpretation import learner_for
 from mammospark.analysis.model import Model, Parts, patient_hash
+from mammospark.analysis.outcomes import WINDOW_MONTHS
 from mammospark.analysis.recipe import Recipe
 from mammospark.analysis.training import TrainingSet
 from mammospark.lake.spark import Lake
 from mammospark.records import Box, InputError
 from mammospark.tracking import registry, runs
+from mammospark.workflows.cases import images_of, known_breasts
 from mammospark.workflows.cohort import Cohort, fingerprint, labelled, on_spark, training_cohort
 from mammospark.workflows.extract import Extraction, extract
 from mammospark.workflows.job import Job
 from mammospark.workflows.preparation import prepare, unfit
+from mammospark.workflows.programme import report_ranking
 from mammospark.workflows.reporting import MODALITIES, prefixes, report_density, report_detection, report_diagnosis
 from mammospark.workflows.screening import Screeners, train_screeners
 from mammospark.workflows.summary import Summary
+from mammospark.workflows.suspicion import REFERENCE, Diagnoses, Searched, kept_scores, train_suspicion
 
 _SCORES = ["mark_id", "image_id", "patient", "modality", "fold", "pathology"]
 _SCORES += ["p_malignant", "lesion_p_malignant", "flagged", "p_from_box", "p_from_loose_box", "p_from_detection"]
@@ -39,13 +43,21 @@ class Validated:
 
     marks: pd.DataFrame
     parts: Parts
+    diagnoses: Diagnoses = field(default_factory=Diagnoses)
 
     @property
     def scored(self) -> pd.DataFrame:
         return self.marks.dropna(subset="p_malignant")
 
 
-def train(job: Job, name: str, recipe: Recipe, where: str | None = None, hold_out: str | None = None) -> Summary:
+def train(
+    job: Job,
+    name: str,
+    recipe: Recipe,
+    where: str | None = None,
+    hold_out: str | None = None,
+    window_months: int = WINDOW_MONTHS,
+) -> Summary:
     registry.check_name(name)
     learner_for(recipe)
     summary = Summary()
@@ -66,14 +78,34 @@ def train(job: Job, name: str, recipe: Recipe, where: str | None = None, hold_ou
     for modality, kinds in used.groupby("modality")["kind"]:
         parts[str(modality)] = replace(parts[str(modality)], kinds=sorted(set(kinds)))
     model = Model(recipe, parts, frozenset(), frozenset(), out_of_fold(validated)).having_seen(cohort.behind(used))
+    searched = Searched()
+    if screeners.detectors:
+        breasts, trained = known_breasts(job.lake, where, (), window_months), cohort.rows.query("modality == 'MG'")
+        diagnoses = validated["MG"].diagnoses if "MG" in validated else Diagnoses()
+        searched = train_suspicion(job, extraction, trained, breasts, screeners, diagnoses, summary)
+    model = _with_search(model, searched, used)
     with runs.run("train", f"train {name}", parameters(job, recipe, cohort)):
         report(summary, recipe, validated, [hold_out] if hold_out else [])
         for kind, searches in screeners.searches.items():
             report_detection(summary, kind, "out of fold", searches)
+        if searched.breasts is not None:
+            report_ranking(summary, "out of fold", searched.breasts)
         if screeners.graded is not None:
             report_density(summary, "out of fold", screeners.graded)
         announce(summary, name, model, extraction.weights, job.lake)
     return summary
+
+
+def _with_search(model: Model, searched: Searched, used: pd.DataFrame) -> Model:
+    unsearched = used[~used["modality"].isin(searched.frames["modality"])].drop_duplicates("picture")
+    frames = [rows.reindex(columns=REFERENCE) for rows in (searched.frames, unsearched) if len(rows)]
+    reference = pd.DataFrame([row for rows in frames for row in rows.to_dict("records")], columns=REFERENCE)
+    # In an order that says nothing of whose frame a row is.
+    model = replace(model, reference=reference.sort_values(REFERENCE, ignore_index=True))
+    if searched.breasts is None:
+        return model
+    fitted = replace(model, suspicion=searched.suspicion, breasts=kept_scores(searched.breasts))
+    return fitted.having_seen(images_of(searched.breasts))
 
 
 def trainable(cohort: Cohort, summary: Summary, needed: bool = True) -> dict[str, pd.DataFrame]:
@@ -114,13 +146,19 @@ def validate(
         aspect = marks["row_spacing_mm"] / marks["column_spacing_mm"]
         stretched = extraction.recipe.features and ((aspect - 1).abs() > 0.05).any()
         parts = Parts(results.pop() if keep else {}, prepared.outliner, needs_spacing=bool(stretched))
-        validated[modality] = Validated(marks.join(pd.concat(results)).join(prepared.overlaps), parts)
+        scores, interpreters = zip(*results, strict=True)
+        diagnoses = Diagnoses(
+            dict(zip(map(int, folds[: len(results)]), interpreters, strict=True)), prepared.fold_outliners
+        )
+        validated[modality] = Validated(marks.join(pd.concat(scores)).join(prepared.overlaps), parts, diagnoses)
     return validated
 
 
 def fold_task(training_set: TrainingSet, folds: Sequence[int | None], index: int) -> Any:
+    """The interpreters fitted on all marks; or a fold's results, and what would have diagnosed its detections."""
     fold = folds[index]
-    return training_set.fit() if fold is None else training_set.validate(fold)
+    fitted = training_set.fit(without=fold)
+    return fitted if fold is None else (training_set.validate(fold, fitted), Parts(fitted).interpreter("detection"))
 
 
 def out_of_fold(validated: dict[str, Validated]) -> pd.DataFrame:
@@ -172,6 +210,7 @@ def announce(summary: Summary, name: str, model: Model, weights: Path | None, la
     version, champion = registry.register(name, model, weights)
     if lake is not None:
         lake.note_use("model", f"{name} version {version}", model.images)
+        lake.note_use("run", runs.current().info.run_id, model.images)
     uri = f"models:/{name}@{registry.CHAMPION}" if champion else f"models:/{name}/{version}"
     stays = "" if champion else " The champion stays as it was."
     summary.say(f"Registered {name} version {version}: {uri}.{stays}", version=int(version))

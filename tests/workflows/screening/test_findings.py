@@ -18,26 +18,6 @@ TWELVE_BITS = Greyscale((0, 4095), (0, 1))
 
 
 @pytest.fixture(scope="module")
-def collections(new_lake, mammograms, tmp_path_factory):
-    """Marked masses with density labels, and a second collection with normals and cancers of no known location."""
-    folder = tmp_path_factory.mktemp("collections")
-    rows = pd.read_csv(mammograms).assign(breast_density=lambda rows: rows.index // 2 % 4 + 1)
-    rows.assign(image=[mammograms.parent / image for image in rows["image"]]).to_csv(folder / "masses.csv", index=False)
-    others = []
-    for seed, pathology in enumerate(["normal"] * 4 + ["malignant"] * 3, start=500):
-        phantom = phantoms.mammogram(seed, malignant=None if pathology == "normal" else True)
-        Image.fromarray(phantom.pixels).save(folder / f"{seed}.png")
-        others.append({"image": f"{seed}.png", "patient_id": seed, "pathology": pathology})
-    pd.DataFrame(others).to_csv(folder / "others.csv", index=False)
-    lake = new_lake()
-    lake.run(
-        "ingest", folder / "masses.csv", folder / "others.csv", "--modality=MG", "--spacing-mm", phantom.spacing.row_mm
-    )
-    lake.printed = lake.run("train", "--name", "screen")
-    return lake
-
-
-@pytest.fixture(scope="module")
 def archive(new_lake, tmp_path_factory):
     """No manifest: three masses, a cluster of calcifications and a blank film."""
     folder, size = tmp_path_factory.mktemp("archive"), {"shape": (1000, 800), "spacing_mm": 0.15}
@@ -162,3 +142,15 @@ def test_pixel_size_and_bit_depth_change_no_finding(findings_of, seed):
         best = findings_of(Frame(pixels, greyscale, "MG", Spacing(spacing_mm, spacing_mm)))[0]
         results.append([*((np.array(best.box.centre) + 0.5) * spacing_mm), best.confidence, best.p_malignant])
     assert (np.ptp(results, axis=0) < [1, 1, 0.05, 0.05]).all(), results
+
+
+def test_a_marked_negative_is_measured_as_its_positive(lake, tmp_path):
+    phantom, rows = phantoms.mammogram(806, malignant=True), []
+    for name, pixels in {"positive.png": phantom.pixels // 16, "negative.png": 255 - phantom.pixels // 16}.items():
+        Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / name)
+        rows.append({"image": name, **vars(Box.around(phantom.mask))})
+    pd.DataFrame(rows).to_csv(tmp_path / "marks.csv", index=False)
+    lake.run("ingest", tmp_path / "marks.csv", "--modality=MG", "--spacing-mm=0.3")
+    lake.run("extract")
+    negative, positive = lake.export("features").filter(regex="^(size|intensity)_").to_numpy()
+    np.testing.assert_allclose(negative, positive, rtol=0.01, atol=1e-3)

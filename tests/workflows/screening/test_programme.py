@@ -1,0 +1,84 @@
+"""A small cohort with a registry. benchmarks/breasts.py runs the same at one cancer in a hundred breasts."""
+
+import re
+
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from mammospark.formats.phantom_cohort import write_phantom_cohort
+
+MODEL = "models:/screen@champion"
+
+
+def figure(printed, label):
+    return [float(part) for part in re.search(rf"{label} +(\S+) \((\S+) to (\S+)\)", printed).groups()]
+
+
+def registered(printed):
+    return re.search(r"models:/[\w@/]+", printed)[0]
+
+
+@pytest.fixture(scope="module")
+def cohort(collections, new_lake, tmp_path_factory):
+    """The registry comes before the images."""
+    outcomes = write_phantom_cohort(tmp_path_factory.mktemp("cohort"), women=20, prevalence=0.1, shape=(256, 200))
+    lake = new_lake()
+    assert "no image yet" in lake.run("ingest", outcomes)
+    lake.run("ingest", outcomes.with_name("images"))
+    lake.run("score", "--model", MODEL)
+    lake.outcomes = outcomes
+    return lake
+
+
+def with_truth(breasts, outcomes):
+    diagnoses = pd.read_csv(outcomes, parse_dates=["diagnosis_date"]).dropna()
+    rows = breasts.merge(diagnoses, "left", ["patient_id", "laterality"])
+    return rows.assign(cancer=(rows["diagnosis_date"] - pd.to_datetime(rows["study_date"])).dt.days.between(0, 365))
+
+
+def test_calibration_reads_no_pixels_and_expects_the_cancers_of_other_women(cohort, tmp_path):
+    lake = cohort.copy(tmp_path)
+    with lake.without_pixels():
+        model = registered(lake.run("calibrate", "--model", MODEL, "--where", "patient_id < 'woman-0-00012'"))
+        printed = lake.run("evaluate", "--model", model, "--by", "laterality")
+    rows = with_truth(lake.export("breasts"), cohort.outcomes)
+    seen, others = rows[rows["trained_on"]], rows[~rows["trained_on"]]
+    assert seen["p_malignant"].sum() == pytest.approx(seen["cancer"].sum(), rel=0.01)
+    assert f"Left out 12 patients with {2 * len(seen)} images" in printed
+    observed, low, high = figure(printed, "cancers observed")
+    assert observed == others["cancer"].sum() > 0
+    assert low < others["p_malignant"].sum() < high
+    assert figure(printed, "cancers expected")[0] == pytest.approx(others["p_malignant"].sum(), abs=0.051)
+    area = roc_auc_score(others["cancer"], others["suspicion"])
+    assert figure(printed, "AUC per breast")[0] == pytest.approx(area, abs=0.001)
+    recalled = others.groupby("study_id")["recalled"].any().mean()
+    assert figure(printed, "at the model's threshold")[0] == pytest.approx(recalled, abs=0.001)
+
+
+def test_outcomes_alone_refit_the_breast_score_which_is_then_not_calibrated_on_them(cohort, tmp_path):
+    lake = cohort.copy(tmp_path)
+    with lake.without_pixels():
+        printed = lake.run("train", "--name", "local", "--from", MODEL)
+    assert figure(printed, "AUC per breast")[0] > 0.75
+    assert "trained on all of these patients" in lake.run("calibrate", "--model", registered(printed), status=1)
+
+
+def test_an_outcome_that_could_be_anothers_or_any_rounds_is_reported_until_it_is_put_right(cohort, tmp_path):
+    lake, table = cohort.copy(tmp_path), tmp_path / "biopsies.csv"
+    healthy = pd.read_csv(cohort.outcomes).query("diagnosis_date.isna()")["patient_id"].tolist()
+    namesake = write_phantom_cohort(tmp_path, women=1, rounds=1, shape=(64, 50))
+    lake.run("ingest", namesake.with_name("images"), "--site", "north")
+    table.write_text(f"patient_id,result\nwoman-0-00000,benign\n{healthy[-1]},malignant\n{healthy[-2]},perhaps\n")
+    assert "Cannot use 3 outcomes" in lake.run("ingest", table)
+    reasons = lake.export("rejects").query("source == @table.as_posix()")["reason"]
+    assert [reason[:22] for reason in reasons] == [
+        "row 2: several issuers",
+        "row 3: the patient has",
+        "row 4: result is not k",
+    ]
+    table.write_text("patient_id,result,study_id\n" + "".join(f"{one},benign,1\n" for one in healthy[-2:]))
+    assert "Cannot use 1 outcome: row 2: several" in lake.run("ingest", table)
+    before = lake.sizes()
+    assert "Recorded 0 new outcomes" in lake.run("ingest", table)
+    assert lake.sizes() == before
