@@ -23,7 +23,6 @@ from mammospark.learning.recall import Recall
 from mammospark.learning.suspicion import Sightings, Suspicion
 from mammospark.records import Detection, Failure, Finding, Frame, InputError, Mark, attempt
 
-
 SEEN = ("patients", "issued", "images")
 
 
