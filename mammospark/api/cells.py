@@ -14,6 +14,7 @@ import symtable
 import sys
 import textwrap
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
@@ -74,9 +75,7 @@ def _define(name: str, value: Any, parts: dict[str, str]) -> None:
             if needed not in parts:
                 _define(needed, known[needed], parts)
             if isinstance(known[needed], ModuleType):
-                # `import sklearn.svm` binds only `sklearn`, which does not load that part by itself.
-                inner = (f"{known[needed].__name__}.{part}" for part in re.findall(rf"\b{needed}\.(\w+)", source))
-                parts |= {f"{module}.": f"__import__({module!r})" for module in inner if module in sys.modules}
+                parts |= {f"{part}.": f"__import__({part!r})" for part in _submodules(needed, known[needed], source)}
         del parts[name]
         parts[name] = source
     elif _is_literal(value):
@@ -87,6 +86,13 @@ def _define(name: str, value: Any, parts: dict[str, str]) -> None:
             f"{what} cannot be sent to the executors. A function from a cell may use modules, imported names, other "
             f"functions made with def, and plain numbers, texts, lists and dicts. Otherwise {_WAY_OUT}"
         )
+
+
+def _submodules(name: str, package: ModuleType, source: str) -> list[str]:
+    """`import sklearn.svm` binds only `sklearn`, which does not load that part by itself."""
+    chains = re.findall(rf"\b{name}((?:\.\w+)+)", source)
+    names = (part for chain in chains for part in accumulate(f"{package.__name__}{chain}".split("."), "{}.{}".format))
+    return [part for part in names if part in sys.modules and part != package.__name__]
 
 
 def _source(function: FunctionType) -> str:
