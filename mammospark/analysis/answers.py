@@ -15,7 +15,7 @@ import pyarrow as pa
 from mammospark.analysis.inputs import Opener, Row, marks_in, only_bytes, read_descriptors, read_row
 from mammospark.analysis.measuring import Draft, Measurer
 from mammospark.analysis.model import Analysis, Model
-from mammospark.analysis.screening import Screening
+from mammospark.analysis.screening import WHOLE_BREAST, Screening
 from mammospark.records import Failure, Finding, Frame, InputError, Mark, attempt
 
 BATCH = 16
@@ -99,7 +99,7 @@ class Answerer:
         """With its frame. A row that cannot be read raises `InputError`."""
         (frame, marks), search = self.read(row), self._searches(row)
         [analysis] = self.model.analyse([(frame, marks)], self.weights, search)
-        return frame, self._concluded(analysis)
+        return frame, self._concluded(analysis, frame.kind)
 
     def features(self, rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
         """Of each row's mark, as `extract` measures it, with the columns of `FEATURES`."""
@@ -132,19 +132,21 @@ class Answerer:
 
     def _answered(self, rows: dict[int, Row], search: bool) -> dict[int, Answer]:
         results: dict[int, Analysis | Failure] = {}
+        kinds: dict[int, str] = {}
 
         def readable() -> Iterator[tuple[Frame, Sequence[Mark]]]:
             for index, row in rows.items():
                 if isinstance(read := attempt(self.read, row), Failure):
                     results[index] = read
                 else:
+                    kinds[index] = read[0].kind
                     yield read
 
         analyses = self.model.analyse(readable(), self.weights, search)
         results |= zip([index for index in rows if index not in results], analyses, strict=True)
-        return {index: self._concluded(result) for index, result in results.items()}
+        return {index: self._concluded(result, kinds.get(index)) for index, result in results.items()}
 
-    def _concluded(self, analysis: Analysis | Failure) -> Answer:
+    def _concluded(self, analysis: Analysis | Failure, kind: str | None) -> Answer:
         if isinstance(analysis, Failure):
             return Answer("failed", _advice(analysis.reason))
         screening = replace(analysis.screening, not_assessed=list(map(_advice, analysis.screening.not_assessed)))
@@ -155,7 +157,8 @@ class Answerer:
         if not findings and not screening.assessed:
             idle = "there is no mark, and no detector to run"
             return Answer("failed" if error else "unmarked", error or idle, screening=screening)
-        return Answer("partial" if error else "scored", error, findings, screening, None)
+        suspicion = self.model.breast([analysis]).suspicion if kind in WHOLE_BREAST else None
+        return Answer("partial" if error else "scored", error, findings, screening, suspicion)
 
 
 def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:

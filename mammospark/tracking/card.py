@@ -21,14 +21,23 @@ _LABELS = LABELS | {
     "shape_commonest": "shape, by always the commonest term",
     "margin_commonest": "margin, by always the commonest term",
     "brier": "Brier score",
+    "breast_auc": "AUC per breast",
+    "breast_auc_against_benign": "AUC per breast, malignant against benign",
+    "breast_auc_against_normal": "AUC per breast, malignant against normal",
+    "study_auc": "AUC per study",
+    "set_aside": "studies that could be set aside",
+    "recall_rate": "studies recalled",
+    "recall_sensitivity": "cancers recalled",
+    "breast_observed_to_expected": "observed over expected cancers in breasts",
     "density_kappa": "density kappa, from a study's views",
     "density_kappa_per_view": "density kappa, from each view",
 }
 _MAIN = re.compile(
     r"(mg_|us_)?(auc|lesion_auc|sensitivity|specificity|calibration_slope|observed_to_expected|loose_dice)"
-    r"|\w+_found_at_1|density_kappa|(breast|study)_auc"
+    r"|\w+_found_at_1|density_kappa|(breast|study)_auc|set_aside|recall_(rate|sensitivity)|breast_observed_to_expected"
 )
 _INTERVALS = "Intervals are 95%, from a bootstrap over patients."
+_GAP = "&emsp;"
 _Figures = Mapping[str, float]
 
 
@@ -36,11 +45,10 @@ def of_model(
     name: str, version: str, model: Model, parameters: Mapping[str, str], metrics: _Figures, full: bool
 ) -> str:
     """The `full` card has every figure; the short one, which describes the run and the version, the main ones."""
+    source = f"Out of fold, so each patient was judged by a model that never saw her. {_INTERVALS}"
     if "from_version" in parameters:
-        earlier = f"version {parameters['from_version']}"
-        source = f"Made from {earlier}, whose card has the figures from validation. They were not measured again."
-    else:
-        source = f"Out of fold, so each patient was judged by a model that never saw her. {_INTERVALS}"
+        earlier = f"{_plain(parameters.get('from_model', name))} version {parameters['from_version']}"
+        source += f" Unless this version's run has them among its own metrics, they are those of {earlier}."
     shown = {key: one for key, one in _estimates(metrics).items() if full or _MAIN.fullmatch(key)}
     sections = {
         "Intended use": [
@@ -57,6 +65,8 @@ def of_model(
     lines = [
         f"{'# ' if full else ''}Model card of {_plain(name)} version {version}, recipe {_plain(model.recipe.name)}"
     ]
+    if not full:
+        lines[0] += f". {_headline(shown)}"  # the UI folds a run's description to its first lines
     for title, section in sections.items():
         lines += ["", f"{'##' if full else '####'} {title}", "", *section]
     more = "The training run's artifacts have all figures (`model_card.md`), the plots and the worst errors."
@@ -75,13 +85,21 @@ def of_run(job: str, parameters: Mapping[str, str], metrics: _Figures, trained: 
         if f"{prefix}marks" in metrics:
             marks, cancers, patients = (metrics[f"{prefix}{key}"] for key in ("marks", "malignant", "patients"))
             lines[0] += f" {_of(prefix)}{marks:,.0f} marks ({cancers:,.0f} malignant) of {patients:,.0f} patients."
+    if "breasts" in metrics:
+        lines[0] += f" {metrics['breasts']:,.0f} breasts ({metrics.get('breasts_malignant', 0):,.0f} with cancer)."
     if left_out := metrics.get("patients_left_out"):
-        lines[0] += f" Left out {left_out:,.0f} that the model trained on."
+        lines[0] += f" Left out {left_out:,.0f} patients that the model trained on."
     if "where" in parameters:
-        lines[0] += f" Only where {_plain(parameters['where'])}."
+        lines[0] += f" Filter: {_plain(parameters['where'])}."
     main = {key: one for key, one in own.items() if _MAIN.fullmatch(key)} or own
+    lines.insert(1, _headline(main))
     columns = {setting: main} | ({"in training, out of fold": _estimates(trained)} if trained else {})
     return _fitted([*lines, "", *_figures(columns)], f"{_INTERVALS} Plots are among the artifacts." if own else "")
+
+
+def _headline(estimates: Mapping[str, Estimate]) -> str:
+    keys = [key for key in estimates if _split(key)[1] in ("auc", "breast_auc")]
+    return " ".join(f"{_label(key)} **{estimates[key]}**." for key in keys)
 
 
 def _estimates(metrics: _Figures) -> dict[str, Estimate]:
@@ -129,6 +147,8 @@ def _uses(model: Model, modality: str, parts: Parts) -> Iterable[str]:
     if parts.detectors:
         names = (_plain(name) + (" (untrained)" if fitted is None else "") for name, fitted in parts.detectors.items())
         yield f"Searching bare mammograms, to rank them for review. Detectors: {', '.join(names)}."
+    if parts.detectors and model.recall is not None:
+        yield f"A breast's chance of cancer, and its recall from a suspicion of {model.recall.threshold:.4g}."
     if parts.grader is not None:
         yield "Grading breast density."
 
@@ -139,7 +159,7 @@ def _data(model: Model, parameters: Mapping[str, str]) -> list[str]:
         cancers = (marks["pathology"] == "malignant").sum()
         counts = f"{len(marks):,} marks ({cancers:,} malignant) of {marks['patient'].nunique():,} patients"
         lines.append(f"- {MODALITIES[modality]}, validated on {counts}.")
-    facts = {"folds": "Folds", "where": "Only where", "data_version": "Data version"}
+    facts = {"folds": "Folds", "where": "Filter", "prevalence": "Stated prevalence", "data_version": "Data version"}
     return lines + [f"- {label}: {_plain(parameters[key])}." for key, label in facts.items() if key in parameters]
 
 
@@ -165,18 +185,27 @@ def _limits(model: Model, metrics: _Figures) -> Iterable[str]:
             if metrics.get(f"{prefix}auc_of_{column}_low", 0) > 0.55:
                 alone = metrics[f"{prefix}auc_of_{column}"]
                 yield f"{title}: the {column} alone reaches an AUC of {alone:.2f}, so the model may have learned it."
+    kinds = sorted({kind for parts in model.parts.values() for kind in parts.kinds})
+    if model.recipe.features:
+        yield f"It scores only these kinds of image: {', '.join(kinds)}."
     if any(parts.needs_spacing for parts in model.parts.values()):
         yield "It refuses an image with no pixel spacing, since pixels were not square in training."
     if "MG" in model.parts:
         running = (one for one in model.recipe.detectors if one.name in model.parts["MG"].detectors)
         sought = {detector.method.module.LESION_TYPE for detector in running}
         missing = [kind for kind in ("mass", "calcification", "distortion", "asymmetry") if kind not in sought]
+        if sought and model.recall is None:
+            yield "A breast's suspicion only ranks. It has no probability and no recall until `calibrate`."
+        elif sought:
+            yield "A breast's probability and recall hold only in the population that it was calibrated on."
         yield f"It has no detector for: {', '.join(missing)}. An image with no finding may still show a cancer."
     yield "It holds the features and pathology of its training cases: treat it, and its run, as patient data."
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
-    return [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
+    """MLflow's pages leave no room between cells, so each ends in a wide space."""
+    lines = [f"| {' | '.join(cell + _GAP for cell in row)} |" for row in (header, *rows)]
+    return [lines[0], "|:--" * len(header) + "|", *lines[1:]]
 
 
 def _plain(text: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from dataclasses import replace
 from pathlib import PurePath
@@ -10,16 +11,31 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mammospark.analysis.recipe import Recipe
 
-_COLUMNS = r"source|manifest|patient|patient_id|study|study_id|series_id|lesion_id"
-_PATH = r"(?:~?/|\.\.?/|[A-Za-z]:[\\/]|\\\\|\w+://)"
+_COLUMNS = r"source|manifest|patient_id|patient|study_id|study|series_id|lesion_id"
+_PATH = r"(?:~?/|\.\.?/|[A-Za-z]:[\\/]|\\\\|[a-z0-9]+://)"
 
 
-def is_private(column: str, value: str = "") -> bool:
+def subgroup(column: str, value: str) -> str:
+    """A subgroup that is a file or a patient goes by a hash.
+
+    >>> subgroup("patient_id", "007"), subgroup("folder", "/scans/jane"), subgroup("device", "Senographe DS/2")
+    ('hash_629f4cf9', 'hash_95d7ea52', 'Senographe DS/2')
     """
-    >>> is_private("patient_id"), is_private("folder", "/scans/jane"), is_private("device", "Senographe DS/2")
-    (True, True, False)
+    return _hashed(value) if re.fullmatch(_COLUMNS, column, re.IGNORECASE) or re.match(_PATH, value) else value
+
+
+def metric_name(name: str) -> str:
+    """A subgroup's metric is named FIGURE_COLUMN_VALUE.
+
+    >>> metric_name("auc_patient_id_007"), metric_name("auc_folder_/scans/jane"), metric_name("auc_study_date_2024")
+    ('auc_patient_id_hash_629f4cf9', 'auc_folder_hash_95d7ea52', 'auc_study_date_2024')
     """
-    return bool(re.fullmatch(_COLUMNS, column, re.IGNORECASE) or re.match(_PATH, value))
+    private = re.search(rf"_(?:{_COLUMNS})_(?!date_)|_(?={_PATH})", name, re.IGNORECASE)
+    return name[: private.end()] + _hashed(name[private.end() :]) if private else name
+
+
+def _hashed(value: str) -> str:
+    return f"hash_{hashlib.sha256(value.encode()).hexdigest()[:8]}"
 
 
 def redacted(where: str | None) -> str | None:

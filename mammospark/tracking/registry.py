@@ -6,6 +6,7 @@ Opening a model imports scikit-learn and skops, which takes seconds, so a job th
 from __future__ import annotations
 
 import importlib.metadata
+import json
 import re
 import shutil
 import tempfile
@@ -97,13 +98,19 @@ def register(name: str, model: Model, weights: Path | None) -> tuple[str, bool]:
         made = client.create_model_version(name, logged.model_uri, logged.run_id, tags, model_id=logged.model_id)
         version = str(made.version)
 
-        written = partial(card.of_model, name, version, model, run.data.params, run.data.metrics)
-        runs.log_text(written(full=True), "model_card.md")
-        client.update_model_version(name, version, written(full=False))
-        named = {"model": name, "model_version": version, runs.DESCRIPTION: written(full=False)}
-        client.set_logged_model_tags(logged.model_id, named)
-        client.delete_logged_model_tag(logged.model_id, runs.REPOSITORY)
+        named = {"model": name, "model_version": version}
         runs.set_tags(tags | named | {"mlflow.runName": f"{job} {name} version {version}"})
+        written = partial(
+            card.of_model, name, version, model, run.data.params, runs.validation(client, run.info.run_id)
+        )
+        runs.log_text(written(full=True), "model_card.md")
+        short = written(full=False)
+        client.update_model_version(name, version, short)
+        runs.set_tags({runs.DESCRIPTION: short})
+        # Without this tag the UI calls the model "not registered".
+        listed = {"mlflow.modelVersions": json.dumps([{"name": name, "version": made.version}])}
+        client.set_logged_model_tags(logged.model_id, named | listed | {runs.DESCRIPTION: short})
+        client.delete_logged_model_tag(logged.model_id, runs.REPOSITORY)
         first = CHAMPION not in client.get_registered_model(name).aliases
         if first:
             client.set_registered_model_alias(name, CHAMPION, version)

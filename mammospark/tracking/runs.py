@@ -7,7 +7,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,8 +20,8 @@ from mlflow.exceptions import MlflowException
 from mammospark import __version__
 from mammospark.formats.exports import write_table
 from mammospark.records import InputError
+from mammospark.tracking import privacy
 from mammospark.tracking.privacy import redacted as redacted
-from mammospark.tracking.privacy import without_paths
 
 if TYPE_CHECKING:
     from mammospark.learning.metrics import Estimate
@@ -90,7 +90,7 @@ def run(job: str, name: str, parameters: Mapping[str, Any]) -> Iterator[str]:
             client.log_inputs(run_id, _datasets(job, given), models)
             yield run_id
             if DESCRIPTION not in (done := current()).data.tags:
-                trained = {metric.key: metric.value for metric in (model and model.metrics) or []}
+                trained = validation(client, model.source_run_id) if model else {}
                 mlflow.set_tag(DESCRIPTION, card.of_run(job, done.data.params, done.data.metrics, trained))
 
 
@@ -107,7 +107,8 @@ def _experiment() -> str:
 def _datasets(job: str, parameters: Mapping[str, Any]) -> list[DatasetInput]:
     if "data_version" not in parameters:
         return []
-    dataset = Dataset("labels", parameters["data_version"], "mammospark", "{}")
+    name = "unseen patients" if parameters.get("patients") == "unseen patients" else "training patients"
+    dataset = Dataset(name, parameters["data_version"], "mammospark", "{}")
     return [DatasetInput(dataset, [InputTag("mlflow.data.context", job)])]
 
 
@@ -116,6 +117,20 @@ def current() -> Run:
     active = mlflow.active_run()
     assert active is not None
     return mlflow.get_run(active.info.run_id)
+
+
+def validation(client: mlflow.MlflowClient, run_id: str) -> dict[str, float]:
+    """The metrics of the run that made a model, over those of the versions that it was made from."""
+    own: dict[str, float] = {}
+    with suppress(MlflowException):  # someone has deleted that run or version
+        made = client.get_run(run_id).data
+        own = dict(made.metrics)
+        if "from_version" in made.params:
+            name = made.params.get("from_model") or made.tags["model"]
+            earlier = validation(client, client.get_model_version(name, made.params["from_version"]).run_id or "")
+            refitted = ("breast", "study") if "breasts" in own else ()
+            return {key: value for key, value in earlier.items() if not key.startswith(refitted)} | own
+    return own
 
 
 def diagnosed_modalities() -> list[str]:
@@ -129,7 +144,7 @@ def log_estimates(estimates: Mapping[str, Estimate | float]) -> None:
 
     metrics: dict[str, float] = {}
     for name, estimate in estimates.items():
-        key = re.sub(r"\W+", "_", name)[:200]
+        key = re.sub(r"\W+", "_", privacy.metric_name(name))[:200]
         if isinstance(estimate, Estimate):
             metrics |= {key: estimate.value, f"{key}_low": estimate.low, f"{key}_high": estimate.high}
         else:
@@ -138,6 +153,9 @@ def log_estimates(estimates: Mapping[str, Estimate | float]) -> None:
 
 
 def log_rows(name: str, rows: pd.DataFrame) -> None:
+    """A table of subgroups has their `column` and `value`."""
+    if {"column", "value"} <= set(rows):
+        rows = rows.assign(value=list(map(privacy.subgroup, rows["column"], rows["value"])))
     table = pa.Table.from_pandas(rows, preserve_index=False)
     with tempfile.TemporaryDirectory() as folder:
         write_table(Path(folder, name), table.schema, [table])
@@ -145,7 +163,7 @@ def log_rows(name: str, rows: pd.DataFrame) -> None:
 
 
 def log_text(text: str, name: str) -> None:
-    mlflow.log_text(without_paths(text), name)
+    mlflow.log_text(privacy.without_paths(text), name)
 
 
 log_figure, set_tags = mlflow.log_figure, mlflow.set_tags

@@ -11,7 +11,7 @@ from mammospark.analysis.appraisal import LABELS, by_subgroup, malignant
 from mammospark.figures import calibration_plot, froc_plot, roc_plot
 from mammospark.learning.froc import RATES, Froc, Search
 from mammospark.learning.metrics import Estimate, bootstrap, kappa_of
-from mammospark.tracking import privacy, runs
+from mammospark.tracking import runs
 from mammospark.tracking.card import MODALITIES as MODALITIES
 from mammospark.workflows.summary import Summary, counted, table
 
@@ -60,9 +60,6 @@ def _report_subgroups(summary: Summary, groups: pd.DataFrame, prefix: str) -> No
     for column, rows in groups.groupby("column", sort=False):
         cells = [[row["value"], *(str(row[name]) for name in shown)] for _, row in rows.iterrows()]
         summary.lines += table([[f"by {column}", "marks", "malignant", "AUC", "sensitivity", "specificity"], *cells])
-    # The summary may show a file or a patient, and the run may not.
-    private = [privacy.is_private(row.column, row.value) for row in groups.itertuples()]
-    groups = groups.assign(value=groups["value"].mask(private, (groups.groupby("column").cumcount() + 1).astype(str)))
     record(summary, {f"auc_{row['column']}_{row['value']}": row["auc"] for _, row in groups.iterrows()}, prefix)
     flat = groups.copy()
     for name in groups.columns[[isinstance(cell, Estimate) for cell in groups.iloc[0]]]:

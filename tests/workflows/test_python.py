@@ -97,6 +97,13 @@ def test_the_registered_model_gives_what_score_gives_and_a_row_for_each_row(pred
     assert "the box lacks y and width and height" in half["error"]
 
 
+def test_the_suspicion_of_one_image_is_that_of_a_breast_with_that_one_view(predicted, stored, lake):
+    lake = mammospark.Lake(lake.folder)
+    lake.ingest(stored["source"].iloc[0])
+    lake.score(MODEL)
+    assert lake.pandas("breasts")["suspicion"].tolist() == pytest.approx([predicted["suspicion"].iloc[1]], rel=1e-9)
+
+
 def test_a_served_model_reads_no_file_and_screens_a_marked_image_on_request(asked, stored):
     model, source = mlflow.pyfunc.load_model(MODEL), stored["source"].iloc[0]
     assert "must hold the files' bytes" in model.predict(pd.DataFrame({"image": [source]}))["error"][0]

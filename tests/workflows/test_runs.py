@@ -52,7 +52,7 @@ def test_the_card_states_the_data_and_the_figures_of_its_run(version):
     for text in (version.description, full):
         assert "40 marks (20 malignant) of 20 patients" in text
         assert "where 50% of lesions are malignant" in text
-        assert f"| {metrics['auc']:.3f} ({metrics['auc_low']:.3f} to {metrics['auc_high']:.3f}) |" in text
+        assert f"| {metrics['auc']:.3f} ({metrics['auc_low']:.3f} to {metrics['auc_high']:.3f})&emsp; |" in text
         assert re.findall("#+ (Intended use|Figures|Data|Limits)", text) == [
             "Intended use",
             "Figures",
@@ -73,7 +73,7 @@ def test_an_evaluation_stands_beside_its_training(version, evaluated):
         "sensitivity",
         "specificity",
     } <= training.metrics.keys() & evaluated.data.metrics.keys()
-    both = rf"AUC per image \| {evaluated.data.metrics['auc']:.3f} .*\| {training.metrics['auc']:.3f} "
+    both = rf"AUC per image&emsp; \| {evaluated.data.metrics['auc']:.3f} .*\| {training.metrics['auc']:.3f} "
     assert re.search(both, evaluated.data.tags["mlflow.note.content"])
     assert [f"models:/{model.model_id}" for model in evaluated.inputs.model_inputs] == [version.source]
 
@@ -108,7 +108,7 @@ def test_a_long_description_is_cut_at_a_whole_line():
     metrics = {f"auc_site_{site}{end}": 0.5 for site in range(200) for end in ("", "_low", "_high")}
     text = card.of_run("evaluate", {}, metrics, {})
     assert 4000 < len(text) <= card.LONGEST
-    assert text.splitlines()[-3].endswith("` |")
+    assert text.splitlines()[-3].endswith("`&emsp; |")
 
 
 def test_a_model_is_named_without_being_fetched(version, tmp_path):
