@@ -63,21 +63,26 @@ def calibration_plot(title: str, malignant: ArrayLike, p_malignant: ArrayLike, p
         {"malignant": np.asarray(malignant), "p": np.asarray(p_malignant), "patient": np.asarray(patients)}
     )
     groups = np.clip(len(rows) // 15, 2, 10)
+    top = 0.01
     for _, group in rows.groupby((rows["p"].rank(method="first") - 1) * groups // len(rows)):
         seen = share(group["malignant"], group["patient"])
         axes.vlines(group["p"].mean(), seen.low, seen.high, color="C0")
         axes.plot(group["p"].mean(), seen.value, "o", color="C0")
+        top = max(top, seen.high, group["p"].mean())
+    if top < 0.5:  # as in screening, where all would lie in one corner
+        axes.set(xlim=(-0.01 * top, 1.1 * top), ylim=(-0.01 * top, 1.1 * top))
     axes.legend(axes.lines[:2], ["perfect", f"{groups} groups of equal size, with 95% intervals"], fontsize="small")
     return figure
 
 
 def froc_plot(title: str, froc: Froc) -> Figure:
     figure, axes = _plot(title, "false marks per image", "share of marked lesions found")
-    axes.step(*froc.curve(), where="post")
+    false, found = froc.curve()
+    axes.step([*false, max(false[-1], RATES[-1])], [*found, found[-1]], where="post")
     for rate in RATES:
-        found = froc.sensitivity(rate)
-        axes.vlines(rate, found.low, found.high, color="C0", alpha=0.5)
-        axes.annotate(f"{found.value:.2f}", (rate, found.low), (0, -11), textcoords="offset points", ha="center")
+        seen = froc.sensitivity(rate)
+        axes.vlines(rate, seen.low, seen.high, color="C0", alpha=0.5)
+        axes.annotate(f"{seen.value:.2f}", (rate, seen.low), (0, -11), textcoords="offset points", ha="center")
     axes.set_xlim(0, RATES[-1] * 1.05)
     return figure
 

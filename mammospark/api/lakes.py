@@ -93,15 +93,21 @@ class Lake:
         """What `export` would write, as it stands now, as a Spark DataFrame."""
         from mammospark.api.tables import spark_table
 
-        return spark_table(self.folder, name, model, recipe)
+        return spark_table(self.folder, _table(name), model, recipe)
 
     def pandas(self, name: str, model: str | None = None, recipe: RecipeSource | None = None) -> pd.DataFrame:
         """The same in memory. For a large lake, filter `table` first."""
         import pandas as pd
 
         with tempfile.TemporaryDirectory(prefix="mammospark-") as scratch:
-            self.export(name, Path(scratch, "rows.parquet"), model=model, recipe=recipe)
+            self.export(_table(name), Path(scratch, "rows.parquet"), model=model, recipe=recipe)
             return pd.read_parquet(Path(scratch, "rows.parquet"))
+
+
+def _table(name: str) -> str:
+    if _parsed(["export", "--lake=.", "--out=.", "--", name]).table == "dicom":
+        raise WrongCall("dicom is no table; `export` writes it to a folder")
+    return name
 
 
 def _text(value: Any, scratch: Path) -> str:

@@ -7,19 +7,16 @@ from pathlib import Path
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from mammospark.analysis import methods
 from mammospark.analysis.recipe import Recipe, load_recipe
 from mammospark.api.models import RecipeSource, opened
 from mammospark.lake.spark import Lake
-from mammospark.records import InputError, WrongCall
-from mammospark.workflows.export import TABLES, rows_of
+from mammospark.records import InputError
+from mammospark.workflows.export import rows_of
 from mammospark.workflows.extract import Extraction
 from mammospark.workflows.session import spark_session
 
 
 def spark_table(folder: str, name: str, model: str | None, recipe: RecipeSource | None) -> DataFrame:
-    if name not in TABLES:
-        raise WrongCall(methods.unknown("table", name, TABLES))
     lake, model_id, recipe_key = Lake(spark_session, folder), None, None
     if model is not None:
         from mammospark.tracking.registry import resolve
@@ -40,9 +37,9 @@ def _features(lake: Lake, recipe_key: str | None) -> DataFrame:
         raise InputError(f"no features were measured{' in that way' if recipe_key else ''}; run `extract` first")
     measured = lake["marked_features"].where((F.col("method") == used["method"]) & F.col("reason").isNull())
     names = dict.fromkeys(name for row in sorted(measured.select("names").distinct().collect()) for name in row.names)
-    rows = measured.join(lake["images"].select("source", "patient_id", "study_id"), "source")
+    rows = measured.join(lake["images"].select("source", "patient_id", "issuer", "study_id"), "source")
     rows = rows.join(lake["marks"].select("mark_id", "lesion_id"), "mark_id", "left")
-    keys = ["source", "image_id", "frame", "patient_id", "study_id", "mark_id", "lesion_id"]
+    keys = ["source", "image_id", "frame", "patient_id", "issuer", "study_id", "mark_id", "lesion_id"]
     return rows.select(*keys, *map(_feature, names))
 
 

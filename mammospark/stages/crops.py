@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from mammospark.imaging.enhancements import calipers
 from mammospark.imaging.patches import cut
 from mammospark.imaging.scan_area import scan_area, within
 from mammospark.records import Box, Frame, Mark
@@ -18,10 +19,13 @@ METHOD = "gallery-1"
 
 
 def crop(frame: Frame, box: Box) -> tuple[NDArray[np.uint8], Box]:
-    """The lesion with its surroundings, black outside the scan area, and the box in that picture."""
+    """The lesion with its surroundings, and the box in that picture.
+
+    It is black outside the scan area, and text that a sonographer typed over the tissue is painted out.
+    """
     piece = cut(frame, Mark(box), context=0.6, longest_side=112)
     shown = within(scan_area(frame), frame.shape, piece.window, piece.patch.pixels.shape)
-    return np.round(piece.patch.pixels * shown * 255).astype(np.uint8), piece.patch.box
+    return np.round(calipers.enhance(piece.patch).pixels * shown * 255).astype(np.uint8), piece.patch.box
 
 
 def crop_marks(tiles: Path) -> Stage:

@@ -157,7 +157,7 @@ def test_the_stage_measures_what_extract_does_with_a_function_from_a_cell(manual
     pd.testing.assert_frame_equal(in_spark.orderBy("source").toPandas(), exported)
     assert len(measured) == 4
     for row in measured:
-        expected = exported.set_index("source").loc[row.image].iloc[6:].astype(float)
+        expected = exported.set_index("source").loc[row.image, "lesion_id":].iloc[1:].astype(float)
         np.testing.assert_allclose(np.array([row.features[name] for name in expected.index], float), expected)
         alone = mammospark.analyse(row.image, [int(row[side]) for side in BOX], recipe=manual["recipe"])
         assert row.features["rim_brightness"] == alone.features()["rim_brightness"][0]
@@ -181,7 +181,7 @@ def test_a_job_refuses_what_its_command_refuses(manual):
     lake = manual["lake"]
     with pytest.raises(mammospark.WrongCall, match=r"--sensitivity: 2 is not between"):
         lake.train("never", sensitivity=2)
-    with pytest.raises(mammospark.WrongCall, match="Did you mean 'findings'"):
+    with pytest.raises(mammospark.WrongCall, match="invalid choice.*findings"):
         lake.table("finding")
     for job in {file.stem for file in (ROOT / "jobs").glob("*.py")} & set(_commands()):
         with pytest.raises(mammospark.WrongCall, match=r"unrecognized arguments|required"):
