@@ -77,6 +77,8 @@ def _on_even_ground(levels: NDArray[np.uint8], stroke: int) -> Mask:
     ripple = cv2.erode(cv2.morphologyEx(ground, cv2.MORPH_GRADIENT, pen), pen)
     # Lossy compression leaves ripples round letters, so there the ground is only nearly even.
     lettering = (cv2.dilate(ink, pen) > 80) & (ripple <= 2) & (sparse > 0.3)
+    # Fine speckle looks like that in spots, but never over the length of a word.
+    lettering &= cv2.blur(lettering.astype(np.float32), (8 * stroke + 1, 4 * stroke + 1)) > 0.4
     return np.asarray(((bare > 0.5) & (ripple == 0)) | lettering)
 
 

@@ -44,7 +44,7 @@ class Placement:
 
     @property
     def matrix(self) -> tuple[float, ...]:
-        """As SVG takes it. The page keeps all overlays in the file's pixels, and inverts this for a box that is drawn."""
+        """As SVG takes it. Overlays stay in the file's pixels, and the page inverts this for a box that is drawn."""
         step, window = steps(self.view.spacing), self.window
         across, start = (-step.column_mm, window.x + window.width) if self.flipped else (step.column_mm, window.x)
         return across, 0, 0, step.row_mm, -start * across, -window.y * step.row_mm

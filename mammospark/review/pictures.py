@@ -23,7 +23,7 @@ _CONTEXT_MM, _CONTEXT_PIXELS = 30, 128
 
 @dataclass(frozen=True)
 class Picture:
-    """It covers `window` of the frame, and is neither flipped nor corrected for the pixels' shape: the page does that."""
+    """It covers `window` of the frame. The page flips it, and corrects for the pixels' shape."""
 
     file: File
     window: Box

@@ -1,4 +1,4 @@
-"""Headless Chromium on a report that is opened from disk. Any console message or request off the disk fails the test."""
+"""Headless Chromium on a report on disk. Any console message or request off the disk fails the test."""
 
 import shutil
 

@@ -18,7 +18,7 @@ from mammospark.review.studies import View
 def hung(*names):
     views = [View(str(number), *name) for number, name in enumerate(names)]
     return [
-        [getattr(slot, "view", None) and slot.view.name or f"no {slot}" for slot in group]
+        [f"no {slot}" if isinstance(slot, str) else slot.view.name for slot in group]
         for group in hang(map(Plane, views))
     ]
 
