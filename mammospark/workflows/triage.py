@@ -9,6 +9,7 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from mammospark.analysis.model import Model
 from mammospark.lake.worklist import reject_counts
 from mammospark.records import attempt
 from mammospark.review import wording
@@ -82,13 +83,16 @@ def _first(rows: DataFrame, most: int) -> list[Row]:
 def _label_trained(job: Job, used: Row | None, rows: list[Row]) -> None:
     """The lake knows it of breasts that were searched. For those with only marks the model is asked, if at hand."""
     unknown = [row for row in rows if row["trained_on"] is None and row["p_marked"] is not None]
-    if not (unknown and used and used["version"]):
-        return
-    from mammospark.tracking.registry import RegisteredModel, resolve  # MLflow takes seconds to import
-
-    registered = attempt(resolve, f"models:/{used['name']}/{used['version']}", job.scratch / "trained")
-    if isinstance(registered, RegisteredModel) and registered.id == used["method"]:
+    if unknown and used and used["version"] and isinstance(model := attempt(_registered, job, used), Model):
         images = pd.DataFrame(unknown).explode("image_ids").rename(columns={"image_ids": "image_id"})
-        seen = registered.model.trained_on(images.reset_index(drop=True)).groupby(images.index.to_numpy()).any()
+        seen = model.trained_on(images.reset_index(drop=True)).groupby(images.index.to_numpy()).any()
         for row, trained_on in zip(unknown, seen.tolist(), strict=True):
             row["trained_on"] = trained_on
+
+
+def _registered(job: Job, used: Row) -> Model | None:
+    """None if another store's model has taken its name."""
+    from mammospark.tracking.registry import resolve  # MLflow takes seconds to import
+
+    registered = resolve(f"models:/{used['name']}/{used['version']}", job.scratch)
+    return registered.model if registered.id == used["method"] else None
