@@ -373,6 +373,7 @@ def test_a_radiograph_of_a_breast_is_a_mammogram():
         ({"SOPClassUID": uid.GrayscaleSoftcopyPresentationStateStorage, "PixelData": None}, "no image.*Presentation"),
         ({"SOPClassUID": uid.MediaStorageDirectoryStorage, "PixelData": None}, "DICOMDIR"),
         ({"SOPClassUID": uid.EncapsulatedPDFStorage, "PixelData": None}, "no image.*PDF"),
+        ({"SOPClassUID": "2.25.9", "Rows": None, "PixelData": None}, "no image.*private"),
         ({"SOPClassUID": "2.25.9", "Modality": "SR", "PixelData": None}, "no image"),
     ],
 )

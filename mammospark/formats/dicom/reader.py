@@ -112,6 +112,8 @@ def _modality(attributes: Attributes, sop_class: str, has_pixels: bool) -> Modal
         raise Skipped(f"a DICOM object that is no image ({sop_class})")
     if stated in _NO_IMAGES:
         raise Skipped(f"a DICOM object that is no image ({stated})")
+    if not (sop_class or has_pixels or attributes.values("Rows")) and attributes.text("SOPClassUID"):
+        raise Skipped("a DICOM object that is no image (a private class)")
     if stated in ("", "OT", "SC"):  # "other", and converted pictures
         of_breast = "Mammography" in sop_class or "Breast" in sop_class
         stated = "MG" if of_breast else "US" if "Ultrasound" in sop_class or "US Volume" in sop_class else ""

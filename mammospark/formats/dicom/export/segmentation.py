@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Iterable
 from copy import deepcopy
 from itertools import groupby
@@ -98,16 +99,17 @@ def _description(source: Source, results: Results, number: int) -> hd.seg.Segmen
     )
 
 
-def _packed(masks: Iterable[Mask]) -> bytes:
+def _packed(masks: Iterable[Mask]) -> io.BytesIO:
     """A frame's bits follow the last one's with no padding (PS3.5 8.1.1), and the whole has an even length."""
-    packed, left_over = bytearray(), np.zeros(0, bool)
+    packed, left_over = io.BytesIO(), np.zeros(0, bool)
     for mask in masks:
         bits = np.concatenate([left_over, mask.ravel()])
         whole = len(bits) - len(bits) % 16
-        packed += np.packbits(bits[:whole], bitorder="little").data
+        packed.write(np.packbits(bits[:whole], bitorder="little").data)
         left_over = bits[whole:]
-    packed += np.packbits(np.pad(left_over, (0, -len(left_over) % 16)), bitorder="little").data
-    return bytes(packed)
+    packed.write(np.packbits(np.pad(left_over, (0, -len(left_over) % 16)), bitorder="little").data)
+    packed.seek(0)
+    return packed
 
 
 def _overlap(findings: list[Outlined], shape: tuple[int, int]) -> bool:
