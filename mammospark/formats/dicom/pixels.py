@@ -40,7 +40,7 @@ def decode_frames(dataset: Dataset, data: PixelData, frames: int) -> Iterator[ND
     options = as_pixel_options(dataset, number_of_frames=frames, pixel_keyword="PixelData", pixel_vr=data.vr)
     options["planar_configuration"] = options.get("planar_configuration") or 0
     # Old equipment may keep its bits at the top of the word, which pydicom would cut off.
-    high_bit = dataset.get("HighBit") if photometric in GREY and not syntax.is_compressed else None
+    high_bit = dataset.get("HighBit", 0) if photometric in GREY and not syntax.is_compressed else 0
     shift = high_bit + 1 - dataset.BitsStored if high_bit in range(dataset.BitsStored, dataset.BitsAllocated) else 0
     options["bits_stored"] += shift
     data.file.seek(data.start)

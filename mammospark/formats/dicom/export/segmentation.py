@@ -42,7 +42,7 @@ def segmentation(source: Source, results: Results) -> Dataset:
     planes, image = source.planes([finding.frame for finding in findings]), source.stand_in()
     if planes:
         image.FrameOfReferenceUID = source.attributes.text("FrameOfReferenceUID")
-        image.ImagePositionPatient, image.ImageOrientationPatient = map(_decimals, ([0, 0, 0], planes[0].orientation))
+        image.ImagePositionPatient, image.ImageOrientationPatient = [0, 0, 0], _decimals(planes[0].orientation)
         image.update(_measures(planes[0]))
     made = hd.seg.Segmentation(
         source_images=[image],
@@ -54,7 +54,7 @@ def segmentation(source: Source, results: Results) -> Dataset:
         **results.instance(source.uid, "outlines", _SERIES_NUMBER),
     )
     made.Rows, made.Columns = source.shape
-    made.PixelData = _packed(filled(finding, source.shape) for finding in findings)
+    made.add_new("PixelData", "OB", _packed(filled(finding, source.shape) for finding in findings))
     made.SegmentsOverlap = "YES" if _overlap(findings, source.shape) else "NO"
     for item in (*made.DimensionOrganizationSequence, *made.DimensionIndexSequence):
         item.DimensionOrganizationUID = results.uid(source.uid, "dimensions")
