@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from mammospark.imaging.anatomy import Breast
 from mammospark.imaging.anatomy.parenchyma import binary_patterns, granulometry
 from mammospark.imaging.anatomy.thickness import FAT, gland_taken_for_thickness
+from mammospark.imaging.quantiles import quantiles
 from mammospark.records import Box, Grey, InputError, Mask
 
 VERSION = 1
@@ -41,7 +42,7 @@ def percent(breast: Breast) -> float:
     # A millimetre's blur keeps noise, vessels and ligaments from counting as gland.
     values = cv2.GaussianBlur(breast.flat[window], (0, 0), 1 / breast.pixel_mm)[tissue[window]]
     values = values + gland_taken_for_thickness(_positive(breast)[tissue], breast.depth[tissue])
-    fat, gland = np.quantile(values[::3], (0.05, 0.98))
+    fat, gland = quantiles(values[::3], (0.05, 0.98))
     # The fixed step keeps an all-fat breast at 0, and the share of the range follows the film's contrast.
     return 100 * float((values > fat + 0.07 + 0.15 * (gland - fat)).mean())
 
@@ -58,7 +59,7 @@ def sample(breast: Breast) -> NDArray[np.float64]:
     tissue, core = tissue[window], core[window]
     size = np.log([tissue.sum() * breast.pixel_mm**2, depth.max(), *np.multiply(tissue.shape, breast.pixel_mm)])
     flat, region = _halved(np.where(tissue, breast.flat[window], np.float32(FAT)), core)
-    levels = np.quantile(flat[region], (0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98))
+    levels = quantiles(flat[region], (0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98))
     steps = np.diff(levels) + 1e-3
     parts = [size, [percent(breast), np.log(steps.sum())], np.log(steps / steps.sum())]
     parts.append(np.log(granulometry(flat, region, (3, 5, 9, 17, 33, 65)) / steps.sum() + 1e-3))
@@ -109,7 +110,7 @@ def _standardised(samples: NDArray[Any], centre: NDArray[Any], scale: NDArray[An
 def _exposure(breast: Breast) -> NDArray[np.float64]:
     """The tissue's grey levels, and how they compare with the muscle, which absorbs much as gland does."""
     grey = _positive(breast)
-    levels = np.quantile(grey[breast.mask & ~breast.pectoral][::3], (0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.995))
+    levels = quantiles(grey[breast.mask & ~breast.pectoral][::3], (0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.995))
     if not breast.pectoral.any():
         return np.append(levels, np.zeros(4))
     above = (np.median(grey[breast.pectoral]) - levels[[3, 5]]) / max(levels[5] - levels[1], 1e-3)

@@ -94,8 +94,7 @@ class Closeup:
         """Each pixel's place in `ZONES`; 5 for none."""
         limits = (min(float(self.distance.min()) / 2, -0.12), -0.12, 0.12, 0.5, 1.0)
         zones = np.sum([self.distance > limit for limit in limits], axis=0, dtype=np.uint8)
-        zones[~self.seen] = len(ZONES)
-        return zones.astype(np.float32).ravel()
+        return np.where(self.seen, zones, len(ZONES)).astype(np.float32).ravel()
 
     @cached_property
     def details(self) -> dict[str, Detail]:
@@ -142,7 +141,7 @@ def closeup(patch: Patch, mask: Mask) -> Closeup:
 @lru_cache(maxsize=1)
 def _closeup(patch: Patch, packed: bytes) -> Closeup:
     mask = np.unpackbits(np.frombuffer(packed, np.uint8), count=patch.pixels.size).reshape(patch.pixels.shape)
-    tight = tight_box(mask)
+    tight = tight_box(mask.view(bool))
     moments = cv2.moments(mask[tight.slices], binaryImage=True)
     area = max(moments["m00"], 1.0)
     step = np.sqrt(area / np.pi) / RADIUS
@@ -162,8 +161,8 @@ def window(pixels: Grey, centre: tuple[float, float], step: float, side: int, bo
         sigma = 0.5 * np.sqrt(step**2 - 1)
         # Only what the samples reach is smoothed: their span, the blur's 4 deviations and the cubic's 2 pixels.
         reach = int(step * side / 2 + 4 * sigma) + 4
-        middle = (int(np.clip(at, 0, size - 1)) for at, size in zip(centre, pixels.shape[::-1], strict=True))
-        part = Box(*middle, 1, 1).grown(reach, reach).clipped(pixels.shape)
+        x, y = (int(np.clip(at, 0, size - 1)) for at, size in zip(centre, pixels.shape[::-1], strict=True))
+        part = Box(x, y, 1, 1).grown(reach, reach).clipped(pixels.shape)
         pixels, centre = blurred(pixels[part.slices], sigma), (centre[0] - part.x, centre[1] - part.y)
     to_source = np.c_[step * np.eye(2), np.array(centre) - step * (side - 1) / 2]
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP

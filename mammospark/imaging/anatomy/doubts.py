@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from mammospark.imaging.anatomy.silhouette import COARSE, PIXEL_MM, Silhouette, largest, opened, pixels, shrunk
+from mammospark.imaging.quantiles import quantiles
 from mammospark.records import Box, Grey, Mask
 
 
@@ -66,7 +67,7 @@ def has_paddle(found: Silhouette, flat: Grey, pectoral: Mask) -> bool:
     fine = half - cv2.GaussianBlur(half, (0, 0), 2)
     across, down = cv2.Sobel(fine, cv2.CV_32F, 1, 0) / 8 * within, cv2.Sobel(fine, cv2.CV_32F, 0, 1) / 8 * within
     slope = np.hypot(across, down)
-    usual = max(float(np.median(slope[within])), 0.005)
+    usual = max(float(quantiles(slope[within], 0.5)), 0.005)
     # A square paddle lies along the rows and columns, where even a low step shows by never letting up.
     run = np.ones((1, pixels(40, 2)), np.uint8)
     for steps in (down, -down, across.T, -across.T):

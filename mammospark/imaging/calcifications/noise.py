@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from mammospark.imaging.calcifications.detail import blurred
 from mammospark.imaging.patches import resized
+from mammospark.imaging.quantiles import quantiles
 from mammospark.records import Grey, Mask
 
 _CELL_MM = 1.0
@@ -24,7 +25,7 @@ def local_noise(band: Grey, pixel_mm: float, tissue: Mask, least: float) -> tupl
     down, across = (np.pad(np.arange(size), (0, -size % side), "symmetric").reshape(-1, side) for size in band.shape)
     cells = np.float32(np.sqrt(np.pi / 2)) * _mean_magnitudes(band, down, across)
     inside = resized(tissue.astype(np.float32), (len(down), len(across))) > 0.5
-    usual = float(np.median(cells[inside] if inside.any() else cells))
+    usual = float(quantiles(cells[inside] if inside.any() else cells, 0.5))
     # Air, and tissue that is burnt out or clipped, have no noise: beside them every grain would stand out.
     cells = np.maximum(np.where(inside, cells, np.maximum(cells, usual)), max(0.5 * usual, least))
     return blurred(np.asarray(cv2.medianBlur(cells, 5), np.float32), 1.5), side
@@ -39,7 +40,7 @@ def clear_maxima(band: Grey, cells: Grey, side: int, least: float) -> tuple[NDAr
     place = np.clip((np.arange(len(band)) + 0.5) / side - 0.5, 0, len(cells) - 1)
     # Memory is taken only as it is written to.
     places, noise = np.empty(band.size + 1, np.intp), np.empty(band.size + 1, np.float32)
-    count = _find_maxima(band, wide, place, np.float32(least), places, noise)
+    count = _find_maxima(band, wide, place, least, places, noise)
     return *np.divmod(places[:count], band.shape[1]), noise[:count].copy()
 
 
@@ -82,7 +83,7 @@ def _find_maxima(
         above, here, below = ratios[(y + 1) % 3], ratios[(y + 2) % 3], ratios[y % 3]
         for x in range(columns):
             own = here[x + 1]
-            clear = (own > least) & (own >= here[x]) & (own >= here[x + 2])
+            clear = (own > np.float32(least)) & (own >= here[x]) & (own >= here[x + 2])
             clear &= (own >= above[x]) & (own >= above[x + 1]) & (own >= above[x + 2])
             peak[x] = clear & (own >= below[x]) & (own >= below[x + 1]) & (own >= below[x + 2])
         for word in range(len(words)):

@@ -10,6 +10,7 @@ from annotated_types import Gt
 from numpy.typing import NDArray
 
 from mammospark.imaging.closeup import named
+from mammospark.imaging.quantiles import quantiles
 from mammospark.imaging.specks import find_specks, top_hat
 from mammospark.records import Feature, Mask, Patch
 
@@ -47,8 +48,8 @@ def measure(patch: Patch, mask: Mask, *, deviations: Annotated[float, Gt(0)] = 4
             # Pixels under 0.1 mm are noisy enough to break a faint calcification into pieces.
             pixels = np.asarray(cv2.GaussianBlur(pixels, (0, 0), 0.05 / pitch.mean()), np.float32)
     hat = top_hat(pixels, element)
-    usual = np.median(hat)
-    deviation = max(1.4826 * float(np.median(np.abs(hat - usual))), 0.5 / max(patch.span, 255))
+    usual = np.float32(quantiles(hat, 0.5))
+    deviation = max(1.4826 * float(quantiles(np.abs(hat - usual), 0.5)), 0.5 / max(patch.span, 255))
     specks = find_specks(mask & (hat > usual + deviations * deviation), hat - usual)
 
     count, area, pixel_mm2 = len(specks.areas), max(np.count_nonzero(mask), 1), pitch.prod()

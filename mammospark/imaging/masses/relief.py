@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from mammospark.imaging.closeup import blurred
+from mammospark.imaging.quantiles import quantiles
 from mammospark.records import Grey, Mask
 
 LEVELS = 4
@@ -46,10 +47,7 @@ class Relief:
         """The median over the breast of a map that is not negative."""
         stride = max(4 >> level, 1)
         inside = values[::stride, ::stride][self.covers[level][::stride, ::stride] > 0.5]
-        # Sorting runs on vectors, and beats the selection in numpy's median.
-        inside.sort()
-        middle = inside[(inside.size - 1) // 2 : inside.size // 2 + 1]
-        return (float(middle.mean()) if inside.size else 0.0) + FLOOR
+        return (float(quantiles(inside, 0.5)) if inside.size else 0.0) + FLOOR
 
     def slopes(self, level: int, sigma_mm: float) -> tuple[Grey, Grey, Grey]:
         """The gradient's x, y and length, in units of the breast's median length."""

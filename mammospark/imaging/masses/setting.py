@@ -7,6 +7,7 @@ import numpy as np
 
 from mammospark.imaging.anatomy import Breast
 from mammospark.imaging.masses.rims import Rims, sampled
+from mammospark.imaging.quantiles import quantiles
 from mammospark.records import Grey, Mask
 
 _STRIDE = 4
@@ -39,7 +40,7 @@ def setting(breast: Breast, rims: Rims) -> dict[str, Grey]:
     for name, picture in (("grey", breast.grey), ("flat", breast.flat)):
         tissue = picture[::_STRIDE, ::_STRIDE][(mask & ~muscle)[::_STRIDE, ::_STRIDE]]
         shares = np.linspace(0, 1, 33)
-        levels = np.quantile(tissue if tissue.size else picture, shares)
+        levels = quantiles(tissue if tissue.size else picture, shares)
         ranks = np.interp(sampled(picture, breast.pixel_mm, rims.points(_SHARES)), levels, shares)
         places |= {f"{name}_rank_inside": ranks[..., :2].mean(axis=(1, 2))}
         places |= {f"{name}_rank_outside": ranks[..., 2:].mean(axis=(1, 2))}

@@ -94,7 +94,7 @@ def _moments(mask: Mask, intensities: Intensities) -> tuple[tuple[float, float, 
         count = row_x = row_xx = 0
         row_mass = 0.0
         for x in range(mask.shape[1]):
-            inside = np.int64(mask[y, x])
+            inside = 1 if mask[y, x] else 0
             count, row_x, row_xx = count + inside, row_x + inside * x, row_xx + inside * x * x
             intensity = intensities[y, x] if inside else 0.0
             row_mass, mass_x = row_mass + intensity, mass_x + intensity * x
