@@ -27,6 +27,8 @@ def scan_area(frame: Frame) -> Mask:
     breast = breast_of(frame)
     reach = 2 * round(_SKIN_MM / breast.pixel_mm) + 1
     mask = cv2.dilate(breast.mask.astype(np.uint8), cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (reach, reach))) > 0
+    # Above, below and behind the breast lies the glaring edge of the film.
+    mask &= breast.mask.any(axis=1, keepdims=True) & np.logical_or.accumulate(breast.mask.any(axis=0))
     return np.asarray(mask[:, ::-1] if breast.mirrored else mask)
 
 

@@ -49,10 +49,10 @@ class Placement:
         across, start = (-step.column_mm, window.x + window.width) if self.flipped else (step.column_mm, window.x)
         return across, 0, 0, step.row_mm, -start * across, -window.y * step.row_mm
 
-    def above(self, box: Box) -> tuple[float, float]:
-        """The middle of a box's top edge."""
-        across, _, _, down, left, top = self.matrix
-        return (box.x + box.width / 2) * across + left, box.y * down + top
+    def edge(self, box: Box, top: bool) -> tuple[float, float]:
+        """The middle of a box's top or bottom edge."""
+        across, _, _, down, x, y = self.matrix
+        return (box.x + box.width / 2) * across + x, (box.y if top else box.y + box.height) * down + y
 
 
 @dataclass(frozen=True)
