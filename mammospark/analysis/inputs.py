@@ -76,7 +76,8 @@ def read_row(row: Row, opener: Opener) -> tuple[Frame, list[Mark]]:
 
 def read_descriptors(row: Row, modality: Any) -> tuple[Frame, list[Mark]]:
     """For a model that reads descriptors alone, one pixel stands in for the image."""
-    frame = Frame(np.zeros((1, 1)), Greyscale((0, 1), (0, 1)), _parsed(row, ["modality"]).modality or modality)
+    stated: Any = _parsed(row, ["modality"]).modality
+    frame = Frame(np.zeros((1, 1)), Greyscale((0, 1), (0, 1)), stated or modality)
     return frame, [_described(Mark(Box(0, 0, 1, 1)), _parsed(mark, ABOUT_MARK)) for mark in marks_in(row) or [row]]
 
 

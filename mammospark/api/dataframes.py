@@ -86,7 +86,7 @@ def _spread(rows: DataFrame, given: dict[str, str]) -> DataFrame:
 def _shared(rows: DataFrame, model: str | None, recipe: RecipeSource | None) -> tuple[Broadcast[Model], str | None]:
     method, context = opened(model, recipe), rows.sparkSession.sparkContext
     send_saved(rows.sparkSession)
-    return context.broadcast(method.model), method.weights and _shipped(context, method.weights)
+    return context.broadcast(method.model), _shipped(context, method.weights) if method.weights else None
 
 
 def _shipped(context: SparkContext, weights: Path) -> str:

@@ -102,7 +102,7 @@ def analyse(
     The other arguments override the file's header; `spacing_mm` is one number, or (between rows, between columns).
     """
     rows, columns = spacing_mm if isinstance(spacing_mm, tuple | list) else (spacing_mm, spacing_mm)
-    row = {"image": _file(image, "image"), "marks": [_mark(mark) for mark in _listed(marks)], "frame": frame}
+    row: dict[str, Any] = {"image": _file(image, "image"), "marks": list(map(_mark, _listed(marks))), "frame": frame}
     row |= {"modality": modality, "laterality": laterality, "row_spacing_mm": rows, "column_spacing_mm": columns}
     method = opened(model, recipe)
     seen, answer = Answerer(method.model, method.weights, screen, bytes_or_path).answer(row)

@@ -60,7 +60,8 @@ def signature(model: Model) -> ModelSignature:
     """
     inputs = [ColSpec(DataType.binary if name in FILES else AnyType(), name, required=False) for name in _inputs(model)]
     outputs = [ColSpec(_type(field.type), field.name, required=False) for field in _OUTPUTS]
-    return ModelSignature(Schema(inputs), Schema(outputs), ParamSchema([ParamSpec("screen", DataType.boolean, False)]))
+    screen = ParamSpec("screen", DataType.boolean, False)
+    return ModelSignature(Schema([*inputs]), Schema([*outputs]), ParamSchema([screen]))
 
 
 def _inputs(model: Model) -> list[str]:

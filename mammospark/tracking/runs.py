@@ -90,7 +90,7 @@ def run(job: str, name: str, parameters: Mapping[str, Any]) -> Iterator[str]:
             client.log_inputs(run_id, _datasets(job, given), models)
             yield run_id
             if DESCRIPTION not in (done := current()).data.tags:
-                trained = validation(client, model.source_run_id) if model else {}
+                trained = validation(client, model.source_run_id or "") if model else {}
                 mlflow.set_tag(DESCRIPTION, card.of_run(job, done.data.params, done.data.metrics, trained))
 
 
