@@ -28,7 +28,7 @@ def members(lake: Lake) -> DataFrame:
 
 
 def _searches(lake: Lake, model_id: str) -> DataFrame:
-    """The latest search of each picture, whatever marks it had then: they have no part in it."""
+    """The first sound search of each picture, whatever marks it had then, so that no later mark can move it."""
     scores = lake["stored_scores"].where(F.col("method") == model_id)
     pictures = lake["pictures"].select("image_id", "frame", "picture").distinct()
     scores = scores.join(pictures, ["image_id", "frame"]).where("startswith(inputs, concat(picture, '|'))")
@@ -43,8 +43,8 @@ def _searches(lake: Lake, model_id: str) -> DataFrame:
         .otherwise("unsearched")
     )
     result = F.struct(state.alias("state"), "assessed", "density_grade", detections.alias("detections"))
-    latest = F.max_by(result, F.struct((state == "scored").alias("scored"), "revision", "inputs")).alias("result")
-    return scores.groupBy("picture").agg(latest).select("picture", "result.*")
+    merit = F.struct(state == "scored", ~F.col("passing").eqNullSafe(True), -F.col("revision"), "inputs")
+    return scores.groupBy("picture").agg(F.max_by(result, merit).alias("result")).select("picture", "result.*")
 
 
 def _images(lake: Lake, model_id: str) -> DataFrame:

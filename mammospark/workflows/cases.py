@@ -35,11 +35,9 @@ def known_breasts(
     for column in set(by) - set(subjects(lake, None, by).columns):
         raise WrongCall(methods.unknown("column", column, subjects(lake, "true").columns))
     views = members(lake).where("patient IS NOT NULL")
-    told = subjects(lake, None, by).where("by_reader IS NOT TRUE OR image_pathology IS NOT NULL")
-    own = F.when(
-        ~F.col("by_reader").eqNullSafe(True), F.coalesce("pathology", F.when(F.col("mark_id").isNotNull(), "lesion"))
-    )
-    told = told.select("source", "frame", F.array_compact(F.array(own, "image_pathology")).alias("said"))
+    marked = F.when(F.col("mark_id").isNotNull() & ~F.col("by_reader"), "lesion")
+    stated = F.array(F.coalesce("pathology", "image_pathology", marked), "image_pathology")
+    told = subjects(lake).select("source", "frame", F.array_compact(stated).alias("said"))
     rows = views.join(told, ["source", "frame"], "left")
     said = F.flatten(F.collect_list("said"))
     # A mark with no pathology may be the cancer.

@@ -76,6 +76,7 @@ def test_shuffled_labels_give_an_interval_that_covers_chance(lake, tmp_path, edi
     lake.run("train", "--name", "shuffled")
     metrics = logged("shuffled")[0].data.metrics
     assert metrics["auc_low"] < 0.5 < metrics["auc_high"]
+    assert metrics["breast_auc_low"] < 0.5 < metrics["breast_auc_high"]
 
 
 def test_a_site_that_gives_the_label_away_is_reported_and_can_be_held_out(

@@ -7,6 +7,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from mammospark.formats.phantom_cohort import write_phantom_cohort
+from mammospark.tracking.registry import resolve
+from mammospark.workflows.cases import labelled_breasts
+from mammospark.workflows.job import open_job
 
 MODEL = "models:/screen@champion"
 
@@ -54,6 +57,23 @@ def test_calibration_reads_no_pixels_and_expects_the_cancers_of_other_women(coho
     assert figure(printed, "AUC per breast")[0] == pytest.approx(area, abs=0.001)
     recalled = others.groupby("study_id")["recalled"].any().mean()
     assert figure(printed, "at the model's threshold")[0] == pytest.approx(recalled, abs=0.001)
+
+
+def test_training_learns_breasts_from_outcomes_and_nothing_from_a_readers_box(cohort, mammograms, tmp_path):
+    lake, image = cohort.copy(tmp_path), next(mammograms.with_name("images").glob("*0000-cc.dcm"))
+    other = next(cohort.outcomes.with_name("images").iterdir())
+    opinions = "".join(f"{file},20,100,30,30,calcification,malignant,reader\n" for file in (image, other))
+    (tmp_path / "read.csv").write_text(f"image,x,y,width,height,lesion_type,pathology,label_source\n{opinions}")
+    lake.run("ingest", mammograms, tmp_path / "read.csv")
+    printed = lake.run("train", "--name", "both", "--where", "patient_id < 'woman-0-00006'")
+    assert "no calcification is marked" in printed
+    assert "Fitted the detector mass on 40 mammograms" in printed
+    assert "40 marks (20 malignant) of 20 patients" in printed
+    assert re.search(r"Breasts, out of fold: .* of 26 patients", printed)
+    with open_job(lake.folder) as job:
+        screen, both = (resolve(uri, job.scratch) for uri in (MODEL, "models:/both/1"))
+        compared = labelled_breasts(job.lake, screen.id, [screen.model, both.model])
+    assert sorted(set(compared["group"])) == [f"woman-0-{woman:05d}" for woman in range(6, 20)]
 
 
 def test_outcomes_alone_refit_the_breast_score_which_is_then_not_calibrated_on_them(cohort, tmp_path):
