@@ -44,7 +44,7 @@ def export_dicom(job: Job, out: Path, model_id: str | None = None, where: str | 
         # Copies of a file share their objects. They share an image_id too, and so a batch.
         counts = {row.name: row.findings for row in rows if not row.reason}.values()
         written.update(reports=len(counts), segmentations=sum(map(bool, counts)), findings=sum(counts))
-        lake.note_use("export", str(out), (row.image_id for row in rows if not row.reason))
+        lake.note_use("report", str(out), (row.image_id for row in rows if not row.reason))
 
     images = lake["images"].select(*_ABOUT)
     images = images.join(subjects(lake, where).select("source"), "source", "semi") if where else images
