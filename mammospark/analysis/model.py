@@ -14,14 +14,13 @@ import pandas as pd
 
 from mammospark.analysis.breasts import BreastResult, density_class
 from mammospark.analysis.interpretation import Interpreter
-from mammospark.analysis.measuring import Draft, Measurer, corners
+from mammospark.analysis.measuring import Draft, Measurer
 from mammospark.analysis.recipe import Recipe, Step
-from mammospark.analysis.screening import USUAL_KINDS, Screening, positive, screen
-from mammospark.imaging.patches import contour
+from mammospark.analysis.screening import USUAL_KINDS, Screening, drafts_of, positive, screen
 from mammospark.learning.calibration import Values
 from mammospark.learning.recall import Recall
 from mammospark.learning.suspicion import Sightings, Suspicion
-from mammospark.records import Detection, Failure, Finding, Frame, InputError, Mark, attempt
+from mammospark.records import Failure, Finding, Frame, InputError, Mark, attempt
 
 SEEN = ("patients", "issued", "images")
 
@@ -229,29 +228,6 @@ class Model:
         return float(
             diagnosis.lesion_p_malignant(views["p_malignant"], np.zeros(len(views)), features, views["place"])[0]
         )
-
-
-def drafts_of(
-    measurer: Measurer, frame: Frame, screening: Screening, diagnosed: Sequence[str], outliner: Any
-) -> list[Draft]:
-    """Each detection, measured if its type is one of those `diagnosed`. Any other is reported with no probability."""
-    drafts = []
-    for found in screening.detections:
-        draft = Draft(Finding("detected", found.box, found.lesion_type, corners(found.box), "box"), None)
-        if found.lesion_type in diagnosed:
-            measured = attempt(measurer.draft, frame, Mark(found.box, lesion_type=found.lesion_type), outliner)
-            if isinstance(measured, Failure):
-                screening.failures.append(Failure(f"a detection has no diagnosis: {measured.reason}", measured.passing))
-            else:
-                draft = measured
-        drafts.append(replace(draft, finding=_as_detected(draft.finding, found)))
-    return drafts
-
-
-def _as_detected(finding: Finding, found: Detection) -> Finding:
-    outline = finding.outline if found.mask is None else contour(found.mask, found.box)
-    confidence = float(found.confidence)
-    return replace(finding, origin="detected", outline=outline, measures=found.measures, confidence=confidence)
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mammospark.analysis import density
-from mammospark.analysis.measuring import Measurer
+from mammospark.analysis.measuring import Draft, Measurer, corners
 from mammospark.analysis.recipe import Recipe
 from mammospark.imaging.anatomy import survey
-from mammospark.records import Detection, Failure, Frame, InputError, attempt
+from mammospark.imaging.patches import contour
+from mammospark.records import Detection, Failure, Finding, Frame, InputError, Mark, attempt
 
 USUAL_KINDS = ("2-D", "synthetic 2-D")
 """What a screening study is made of, and all that an untrained recipe knows."""
@@ -78,6 +79,29 @@ def screen(
             result.detections += found
             result.assessed.append(kind)
     return result
+
+
+def drafts_of(
+    measurer: Measurer, frame: Frame, screening: Screening, diagnosed: Sequence[str], outliner: Any
+) -> list[Draft]:
+    """Each detection, measured if its type is one of those `diagnosed`. Any other is reported with no probability."""
+    drafts = []
+    for found in screening.detections:
+        draft = Draft(Finding("detected", found.box, found.lesion_type, corners(found.box), "box"), None)
+        if found.lesion_type in diagnosed:
+            measured = attempt(measurer.draft, frame, Mark(found.box, lesion_type=found.lesion_type), outliner)
+            if isinstance(measured, Failure):
+                screening.failures.append(Failure(f"a detection has no diagnosis: {measured.reason}", measured.passing))
+            else:
+                draft = measured
+        drafts.append(replace(draft, finding=_as_detected(draft.finding, found)))
+    return drafts
+
+
+def _as_detected(finding: Finding, found: Detection) -> Finding:
+    outline = finding.outline if found.mask is None else contour(found.mask, found.box)
+    confidence = float(found.confidence)
+    return replace(finding, origin="detected", outline=outline, measures=found.measures, confidence=confidence)
 
 
 def _survey(frame: Frame, grader: Any, result: Screening) -> None:

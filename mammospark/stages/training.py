@@ -14,9 +14,8 @@ from pyspark import Broadcast
 
 from mammospark.analysis import density
 from mammospark.analysis.measuring import Measurer
-from mammospark.analysis.model import drafts_of
 from mammospark.analysis.recipe import Recipe, Step
-from mammospark.analysis.screening import positive, screen
+from mammospark.analysis.screening import drafts_of, positive, screen
 from mammospark.imaging.anatomy import survey
 from mammospark.imaging.marks import inscribed_ellipse, loosened
 from mammospark.imaging.patches import Cut, resized
