@@ -14,21 +14,40 @@ from mammospark.imaging.overview import overview
 from mammospark.records import Box, Frame, Grey, Mask, Spacing
 
 _SKIN_MM = 3.0
-"""Kept beyond the silhouette, for the faint skin and nipple."""
+"""Kept beyond the silhouette, for the faint skin and nipple, and for tissue at the film's edge."""
 _FILM_MM = 240.0
 
 
 def scan_area(frame: Frame) -> Mask:
     """On a grid of its own that covers the whole frame. Empty when no tissue is found, or the modality is unknown."""
-    if frame.modality == "US":
-        return _echoes(overview(frame))
-    if frame.modality != "MG":
+    if frame.modality is None:
         return np.zeros((1, 1), bool)
-    breast = breast_of(frame)
+    grey = overview(frame)
+    if frame.modality == "US":
+        area = _echoes(grey)
+    else:
+        breast = breast_of(frame)
+        area, grey = _with_skin(breast), 1 - grey if "inverted" in breast.flags else grey
+    return np.zeros_like(area) if _is_paper(grey, area) else area
+
+
+def _is_paper(grey: Grey, area: Mask) -> bool:
+    """Archives file scanned forms with the images. Those are bright and even, with a little that is far darker."""
+    inner = cv2.erode(area.astype(np.uint8), np.ones((3, 3), np.uint8), iterations=max(area.shape) // 25) > 0
+    levels = grey[within(inner, grey.shape, Box(0, 0, grey.shape[1], grey.shape[0]), grey.shape)]
+    if not levels.size:
+        return False
+    ink, low, middle, high = np.quantile(levels, (0.001, 0.25, 0.5, 0.75))
+    return bool(middle > 0.6 and middle - ink > max(10 * (high - low), 0.3))
+
+
+def _with_skin(breast: Breast) -> Mask:
     reach = 2 * round(_SKIN_MM / breast.pixel_mm) + 1
     mask = cv2.dilate(breast.mask.astype(np.uint8), cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (reach, reach))) > 0
-    # Above, below and behind the breast lies the glaring edge of the film.
-    mask &= breast.mask.any(axis=1, keepdims=True) & np.logical_or.accumulate(breast.mask.any(axis=0))
+    if breast.mask.any() and "inverted" not in breast.flags:
+        # The clear edge of a film would glare.
+        glare = ~breast.mask & (breast.grey > np.quantile(breast.grey[breast.mask], 0.99))
+        mask &= breast.mask | (cv2.dilate(glare.view(np.uint8), np.ones((3, 3), np.uint8)) == 0)
     return np.asarray(mask[:, ::-1] if breast.mirrored else mask)
 
 
@@ -38,7 +57,7 @@ def breast_of(frame: Frame) -> Breast:
     return survey(frame if frame.spacing else replace(frame, spacing=Spacing(step, step)))
 
 
-def within(area: Mask, shape: tuple[int, int], window: Box, size: tuple[int, ...]) -> Mask:
+def within(area: Mask, shape: tuple[int, ...], window: Box, size: tuple[int, ...]) -> Mask:
     """`area` as it covers a window of a frame of `shape`, when that window is drawn at `size`.
 
     >>> within(np.array([[False, True]]), (4, 8), Box(2, 0, 4, 1), (1, 4))

@@ -8,6 +8,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from mammospark.lake.breasts import breasts
+from mammospark.lake.cancers import diagnosed_sides
 from mammospark.lake.findings import findings, frame_scores
 from mammospark.lake.plans import PICTURE
 from mammospark.lake.spark import Lake
@@ -32,8 +33,8 @@ _STATUS = """CASE
     WHEN p_marked IS NOT NULL THEN IF(wanting OR views_failed > 0 OR searched, 'partial', 'complete')
     ELSE 'unscored' END"""
 _MISSED = """CASE
-    WHEN NOT cancer OR recalled THEN NULL
-    WHEN NOT recalled THEN 'not recalled'
+    WHEN NOT cancer OR caught THEN NULL
+    WHEN NOT caught THEN 'not recalled'
     WHEN NOT hit THEN 'not detected'
     WHEN NOT flagged THEN 'called benign' END"""
 
@@ -43,16 +44,20 @@ def study_of() -> Column:
     return F.coalesce("study", "image_id").alias("study")
 
 
+def lesion_scores(lake: Lake, model_id: str) -> DataFrame:
+    """For each source and frame with scored marks, their `lesions`."""
+    marked = findings(lake, model_id).where("origin = 'marked'").groupBy("source", "frame")
+    return marked.agg(F.collect_list(F.struct("mark_id", "lesion_p_malignant")).alias("lesions"))
+
+
 def _pictures(lake: Lake) -> DataFrame:
     return lake["pictures"].select("source", study_of(), "view", "frames", "image_pathology", *PICTURE)
 
 
-def _scored_frames(lake: Lake, model_id: str, pictures: DataFrame) -> DataFrame:
+def _scored_frames(lake: Lake, model_id: str, pictures: DataFrame, lesions: DataFrame) -> DataFrame:
     """A row for each study and frame, with its marks and its strongest findings."""
     mark = F.struct("mark_id", *BOX, "lesion_type", "pathology", "shape", "margin", "assessment", "by_reader")
     marks = lake["marks"].groupBy(_FRAME).agg(F.sort_array(F.collect_list(mark)).alias("marks"))
-    lesions = findings(lake, model_id).where("origin = 'marked'").groupBy("source", "frame")
-    lesions = lesions.agg(F.collect_list(F.struct("mark_id", "lesion_p_malignant")).alias("lesions"))
     scores = frame_scores(lake, model_id).select(
         *("source", "frame", "status", "assessed", "not_assessed", "flags"),
         F.transform(F.expr(_STRONGEST), lambda one: one.dropFields("names", "values")).alias("findings"),
@@ -71,16 +76,19 @@ def _scored_frames(lake: Lake, model_id: str, pictures: DataFrame) -> DataFrame:
     return rows.join(marks, _FRAME, "left")
 
 
-def studies(lake: Lake, model_id: str) -> DataFrame:
+def studies(lake: Lake, model_id: str, lesions: DataFrame) -> DataFrame:
     """A row for each study, with its `sides` nested."""
-    sides = _scored_sides(lake, model_id).alias("scored")
-    seen = _seen_sides(_scored_frames(lake, model_id, _pictures(lake))).alias("seen")
-    same = F.expr("scored.study = seen.study AND scored.laterality <=> seen.laterality")
-    rows = sides.join(seen, same, "left").drop(F.col("seen.study"), F.col("seen.laterality"))
-    rows = rows.withColumn("cancer", F.coalesce(F.col("known") | F.col("diagnosed"), F.lit(False)))
+    seen = _seen_sides(_scored_frames(lake, model_id, _pictures(lake), lesions))
+    rows = _beside(_beside(_scored_sides(lake, model_id), seen), diagnosed_sides(lake))
+    rows = rows.fillna(False, ["known", "diagnosed", "unsided"])
+    study, sided = Window.partitionBy("study"), F.col("known") | F.col("diagnosed")
+    unsided = F.col("unsided") & ~F.bool_or(sided).over(study)
+    # A cancer of unknown side is found if either breast is recalled.
+    caught = F.when(unsided, F.max("recalled").over(study)).otherwise(F.col("recalled"))
+    rows = rows.withColumns({"cancer": sided | unsided, "unsided": unsided, "caught": caught})
     rows = rows.withColumns({"status": F.expr(_STATUS), "missed": F.expr(_MISSED)})
     scores = ("suspicion", "p_malignant", "p_marked", "recalled")
-    side = F.struct("laterality", "status", *scores, "not_assessed", "density", "cancer", "missed")
+    side = F.struct("laterality", "status", *scores, "not_assessed", "density", "cancer", "unsided", "missed")
     unread = lake["unread"].groupBy("study").agg(F.count("*").alias("unread"))
     rows = rows.groupBy("study").agg(
         *(F.min(name).alias(name) for name in ("patient", "patient_id", "issuer", "study_date")),
@@ -90,9 +98,15 @@ def studies(lake: Lake, model_id: str) -> DataFrame:
         F.bool_or(F.col("status") != "complete").alias("incomplete"),
         F.bool_or(F.col("missed").isNotNull()).alias("missed"),
         # With neither a place nor a recall threshold, there is no telling whether it was found.
-        F.bool_or(F.expr("cancer AND coalesce(recalled, hit, flagged) IS NULL")).alias("unjudged"),
+        F.bool_or(F.expr("cancer AND coalesce(caught, hit, flagged) IS NULL")).alias("unjudged"),
     )
     return rows.join(unread, "study", "left").fillna({"unread": 0})
+
+
+def _beside(sides: DataFrame, more: DataFrame) -> DataFrame:
+    """A left join by study and side, in which the unknown side is a side."""
+    more = more.withColumnsRenamed({"study": "of_study", "laterality": "of_side"})
+    return sides.join(more, F.expr("study = of_study AND laterality <=> of_side"), "left").drop("of_study", "of_side")
 
 
 def _scored_sides(lake: Lake, model_id: str) -> DataFrame:
@@ -104,7 +118,6 @@ def _scored_sides(lake: Lake, model_id: str) -> DataFrame:
         F.max("breast_density").alias("density"),
         F.bool_and(F.col("status") == "complete").alias("whole"),
         _united("not_assessed", F.when(F.col("suspicion").isNotNull(), F.col("not_assessed"))),
-        F.lit(False).alias("diagnosed"),
     )
 
 
@@ -140,9 +153,9 @@ def earlier_than(chosen: DataFrame, studies: DataFrame) -> DataFrame:
     return rows.withColumn("age", F.row_number().over(order)).where(F.col("age") <= MOST_EARLIER)
 
 
-def frames_to_draw(lake: Lake, model_id: str, chosen: DataFrame) -> DataFrame:
+def frames_to_draw(lake: Lake, model_id: str, lesions: DataFrame, chosen: DataFrame) -> DataFrame:
     """A bounded number for each chosen `study`: the most suspicious, and of a volume also evenly spaced ones."""
-    frames = _scored_frames(lake, model_id, _pictures(lake).join(chosen, "study", "semi"))
+    frames = _scored_frames(lake, model_id, _pictures(lake).join(chosen, "study", "semi"), lesions)
     marked = F.when(F.size("marks") > 0, 1 + F.coalesce(F.array_max("lesions.lesion_p_malignant"), F.lit(0)))
     image, half = Window.partitionBy("study", "image_id"), MOST_FRAMES // 2
     rows = frames.withColumn("interest", F.coalesce(marked, F.array_max("findings.confidence")))

@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from functools import reduce
 from itertools import zip_longest
 
+import numpy as np
+from numpy.typing import NDArray
+
 from mammospark.records import KINDS, Box
 from mammospark.review.pictures import Picture, steps
 from mammospark.review.studies import View
@@ -49,10 +52,11 @@ class Placement:
         across, start = (-step.column_mm, window.x + window.width) if self.flipped else (step.column_mm, window.x)
         return across, 0, 0, step.row_mm, -start * across, -window.y * step.row_mm
 
-    def edge(self, box: Box, top: bool) -> tuple[float, float]:
-        """The middle of a box's top or bottom edge."""
+    def tip(self, outline: NDArray[np.float64], top: bool) -> tuple[float, float]:
+        """An outline's highest point, or its lowest."""
         across, _, _, down, x, y = self.matrix
-        return (box.x + box.width / 2) * across + x, (box.y if top else box.y + box.height) * down + y
+        column, row = outline[(np.argmin if top else np.argmax)(outline[:, 1])] + 0.5
+        return float(column * across + x), float(row * down + y)
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,8 @@ def _plane(view: View, load: Callable[[View], Frame], current: bool) -> Plane:
         whole = film.whole(fine=current and (view.frames == 1 or bool(crops)))
         return Plane(view, whole, film.frame.shape, film.wall_right, crops)
 
+    if view.kind == "screen capture" and not view.findings:  # a dose report, say, with her name
+        return Plane(view)
     # The fault's text may quote a path, so the page says only that there is no picture.
     return Plane(view) if isinstance(plane := attempt(draw), Failure) else plane
 

@@ -35,7 +35,7 @@ def study_from(row: Row, listed: str = "") -> Study:
 def view_from(row: Row) -> View:
     steps = row["row_spacing_mm"], row["column_spacing_mm"]
     return View(
-        *(row[name] for name in ("image_id", "modality", "laterality", "view", "kind", "frame", "frames")),
+        **{name: row[name] for name in ("image_id", "modality", "laterality", "view", "kind", "frame", "frames")},
         spacing=None if None in steps else Spacing(*steps),
         status=row["status"],
         flags=tuple(row["flags"] or ()),

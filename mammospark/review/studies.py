@@ -66,6 +66,8 @@ class Side:
     not_assessed: tuple[str, ...] = ()
     density: int | None = None
     cancer: bool = False
+    unsided: bool = False
+    """Whether the cancer is known only of its study, and may be in the other breast."""
     missed: str | None = None
     """How a known cancer was missed, if it was."""
 

@@ -43,12 +43,14 @@ def report(job: Job, out: Path, model_id: str | None, where: str | None, top: in
         raise InputError("that model has not scored this lake; run `score` first")
     selected = subjects(lake, where).select(worklist.study_of()) if where else None
     method = used["method"] if used else ""
-    every = job.kept(worklist.studies(lake, method))
+    lesions = job.kept(worklist.lesion_scores(lake, method))
+    every = job.kept(worklist.studies(lake, method, lesions))
     studies = every if selected is None else job.kept(every.join(selected, "study", "semi"))
     contents = replace(triage(job, studies, top, sample, used), selection=bool(where))
     if not (total := contents.worklist.total):
         raise WrongCall(f"no image matches --where {where}") if where else InputError("the lake has no image")
-    scripts, undrawn = _draw(job, folder, method, _with_earlier(job, contents.worklist.studies, every))
+    pages = _with_earlier(job, contents.worklist.studies, every)
+    scripts, undrawn = _draw(job, folder, pages, partial(worklist.frames_to_draw, lake, method, lesions))
     publish(folder, contents, scripts)
 
     drawn = len(scripts)
@@ -81,11 +83,13 @@ def _with_earlier(job: Job, studies: tuple[Study, ...], every: DataFrame) -> lis
     return list(pages.values())
 
 
-def _draw(job: Job, folder: Folder, model_id: str, pages: list[Study]) -> tuple[dict[str, str], int]:
+def _draw(
+    job: Job, folder: Folder, pages: list[Study], frames_of: Callable[[DataFrame], DataFrame]
+) -> tuple[dict[str, str], int]:
     """Returns the name of each study's script, and the number of frames that have no picture."""
     lake, exams = job.lake, [(page.identity, exam.identity) for page in pages for exam in (page, *page.earlier)]
     links = F.broadcast(_table(job, page=[page for page, _ in exams], study=[exam for _, exam in exams]))
-    frames = job.kept(worklist.frames_to_draw(lake, model_id, links).join(links, "study"))
+    frames = job.kept(frames_of(links).join(links, "study"))
     similar = job.kept(worklist.similar_marks(lake, frames.where("page = study")))
     # Before any picture is written, so that `forget` also names a report that was never finished.
     images = frames.select("image_id").union(similar.select("image_id")).collect()

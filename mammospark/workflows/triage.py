@@ -37,7 +37,7 @@ def triage(job: Job, studies: DataFrame, top: int, sample: int, used: Row | None
     _label_trained(job, used, [*(row for row, _ in drawn), *incomplete_rows, *flagged_rows])
     return Contents(
         # Delta's own identifier of a table lasts through every job, and every move of the lake.
-        lake_key=hashlib.sha256(job.lake.snapshots["files"].metadata().id.encode()).hexdigest()[:16],
+        lake_key=hashlib.sha256(str(job.lake.snapshots["files"].metadata().id).encode()).hexdigest()[:16],
         model=None if used is None else _named(used),
         worklist=Listing(tuple(study_from(row, listed) for row, listed in drawn), total),
         missed=missed,

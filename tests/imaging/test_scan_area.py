@@ -82,6 +82,13 @@ def test_a_page_of_text_has_no_scan_area(modality):
     assert not kept(Frame(page, Greyscale((0, 255), (0, 1)), modality)).any()
 
 
+@pytest.mark.parametrize("modality", ["MG", "US"])
+def test_a_scanned_form_has_no_scan_area(modality):
+    ink = lettering((700, 560), [(60, 100), (60, 150)], 1)
+    paper = np.clip(235 - 0.8 * ink + np.random.default_rng(0).normal(0, 5, ink.shape), 0, 255).astype(np.uint8)
+    assert not kept(Frame(np.pad(paper, 50), Greyscale((0, 255), (0, 1)), modality)).any()
+
+
 @pytest.mark.parametrize(
     ("name", "banner_rows", "tissue"),
     [

@@ -99,6 +99,7 @@ const viewer = (() => {
       channel.setAttribute("intercept", 0.5 - slope * values.level);
     }
     document.body.classList.toggle(`windowed-${name}`, slope !== 1 || values.level !== 0.5);
+    document.body.classList.toggle("inverted", inverted);
     for (const slider of all(`[data-window=${name}] input`)) slider.value = values[slider.name];
   }
 
