@@ -108,7 +108,7 @@ def _datasets(job: str, parameters: Mapping[str, Any]) -> list[DatasetInput]:
     if "data_version" not in parameters:
         return []
     name = "unseen patients" if parameters.get("patients") == "unseen patients" else "training patients"
-    dataset = Dataset(name, parameters["data_version"], "mammospark", "{}")
+    dataset = Dataset(name, parameters["data_version"][:36], "mammospark", "{}")
     return [DatasetInput(dataset, [InputTag("mlflow.data.context", job)])]
 
 

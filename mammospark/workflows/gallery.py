@@ -45,7 +45,6 @@ def log_worst_errors(job: Job, scored: Iterable[pd.DataFrame]) -> None:
         if groups:
             title = f"{MODALITIES[modality]}: the worst errors. Each crop has its own contrast"
             runs.log_figure(gallery(title, groups), f"{prefix}worst_errors.png")
-    job.lake.note_use("run", runs.current().info.run_id, chosen["image_id"])
 
 
 def worst(marks: pd.DataFrame) -> pd.DataFrame:

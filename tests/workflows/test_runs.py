@@ -128,7 +128,6 @@ def test_the_gallery_has_the_worst_view_of_the_worst_lesions(copy):
     expected = [*lesions.min()["malignant"].nsmallest(8), *lesions.max()["benign"].nlargest(8)]
     assert listed["p_malignant"].tolist() == pytest.approx(expected)
     assert (folder / "worst_errors.png").stat().st_size > 100_000
-    assert set(copy.table("uses").query("name == @run_id")["image_id"]) == set(listed["image_id"])
 
 
 def test_a_crop_shows_no_banner():
