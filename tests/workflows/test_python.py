@@ -211,5 +211,5 @@ def test_the_notebooks_run(manual, folder, tmp_path, monkeypatch):
     assert runs["metrics.marks"].to_dict() == {"train": 36, "evaluate": 12}
     assert runs["metrics.auc"].notna().all()
     assert len(results["3"]["marks"]) == 48
-    outline = np.array(results["3"]["first"]["outline"].tolist(), np.float32)
+    outline = np.vstack(results["3"]["first"]["outline"]).astype(np.float32)
     assert cv2.contourArea(outline) > 100

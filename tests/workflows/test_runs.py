@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mammospark.analysis.recipe import parse_recipe
+from mammospark.analysis.model import Model
+from mammospark.analysis.recipe import load_recipe, parse_recipe
 from mammospark.imaging import phantoms
+from mammospark.learning.metrics import Estimate
 from mammospark.records import Box, Frame, Greyscale
 from mammospark.stages.crops import crop
 from mammospark.tracking import card, privacy, runs
-from mammospark.tracking.registry import resolve
+from mammospark.tracking.registry import register, resolve
 from mammospark.workflows.cohort import grouped, selected
 from mammospark.workflows.gallery import log_worst_errors
 from mammospark.workflows.job import open_job
@@ -102,6 +104,22 @@ def test_no_path_and_no_patient_reaches_a_run_or_its_model(version, evaluated, u
 def test_a_model_forgets_the_folder_of_its_weights():
     recipe = parse_recipe('extends = "deep"\nfeatures = [{ method = "encoder", model = "/home/jane/dinov2" }]')
     assert "jane" not in privacy.portable(recipe).toml()
+
+
+def test_a_derived_version_keeps_the_figures_that_it_did_not_measure_again():
+    model = Model.untrained(load_recipe("standard"))
+    steps = [({}, {"auc": 0.81, "breast_auc": 0.71, "study_auc": 0.61}), ({"from_version": 1}, {})]
+    steps += [({"from_version": 2}, {"breast_auc": 0.91})]
+    cards = []
+    for parameters, figures in steps:
+        with runs.run("train", "derived", parameters):
+            runs.log_estimates({name: Estimate(value, 0.5, 1) for name, value in figures.items()})
+            runs.log_estimates({"breasts": 9} if figures else {})
+            version, _ = register("derived", model, None)
+        cards.append(mlflow.MlflowClient().get_model_version("derived", version).description)
+    stated = [re.findall(r"\| (0\.\d\d)0 ", text) for text in cards]
+    assert stated == [["0.81", "0.71", "0.61"]] * 2 + [["0.81", "0.91"]]
+    assert "those of derived version 2" in cards[2]
 
 
 def test_a_long_description_is_cut_at_a_whole_line():
