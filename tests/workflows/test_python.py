@@ -181,7 +181,7 @@ def test_a_job_refuses_what_its_command_refuses(manual):
     lake = manual["lake"]
     with pytest.raises(mammospark.WrongCall, match=r"--sensitivity: 2 is not between"):
         lake.train("never", sensitivity=2)
-    with pytest.raises(mammospark.WrongCall, match="invalid choice.*findings"):
+    with pytest.raises(mammospark.WrongCall, match=r"invalid choice.*findings"):
         lake.table("finding")
     for job in {file.stem for file in (ROOT / "jobs").glob("*.py")} & set(_commands()):
         with pytest.raises(mammospark.WrongCall, match=r"unrecognized arguments|required"):
