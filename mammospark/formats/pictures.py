@@ -6,6 +6,7 @@ import io
 import re
 import struct
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any, BinaryIO
 
 import imagecodecs
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mammospark.formats.codestreams import decode_jpeg, jpeg_layout
-from mammospark.formats.header import Header, Image, check_size, white_level
+from mammospark.formats.header import MAX_FRAMES, Header, Image, check_size, white_level
 from mammospark.records import Greyscale, InputError
 
 _PGM_GAP = rb"(?:\s|#[^\r\n]*+)++"
@@ -64,9 +65,15 @@ def read_tiff(file: BinaryIO) -> Image:
     import tifffile
 
     tiff = tifffile.TiffFile(file)
-    pages = [page for page in (each.aspage() for each in tiff.pages) if not page.is_reduced]
+    chain: dict[int, Any] = {}
+    for each in islice(tiff.pages, MAX_FRAMES + 1):
+        if each.offset in chain:  # tifffile would go round for ever
+            raise InputError("the TIFF file is damaged: its pages form a loop")
+        chain[each.offset] = each.aspage()
+    pages = [page for page in chain.values() if not page.is_reduced]
     first: Any = pages[0]
     check_size(first.imagelength, first.imagewidth, len(pages))
+    check_size(1, 1, len(chain))  # thumbnails count too, so that no page lies past those that were looked at
     for page in pages:  # a tile is decoded whole, however small the image
         check_size(page.tilelength or 1, page.tilewidth or 1, page.tiledepth or 1)
     # The directory of pages is a chain, which tifffile follows for as long as the file lasts.

@@ -162,6 +162,13 @@ def test_a_tiff_tile_cannot_get_past_the_size_limit_behind_a_small_image():
         read_image(file)
 
 
+def test_tiff_pages_that_form_a_loop_are_refused():
+    data = bytearray(tiff(GREY))
+    struct.pack_into("<I", data, tifffile.TiffFile(io.BytesIO(data)).pages.next_page_offset, 8)
+    with pytest.raises(InputError, match="loop"):
+        read_image(bytes(data))
+
+
 def test_what_is_no_image_is_told_apart():
     workbook, archive = io.BytesIO(), io.BytesIO()
     openpyxl.Workbook().save(workbook)
