@@ -11,6 +11,7 @@ from mammospark.analysis.outcomes import WINDOW_MONTHS, representative, usable, 
 from mammospark.analysis.programme import studies_of
 from mammospark.learning.calibration import log_odds, logistic_fit
 from mammospark.learning.recall import Recall
+from mammospark.learning.suspicion import Sightings
 from mammospark.records import InputError, WrongCall
 from mammospark.tracking import runs
 from mammospark.tracking.registry import RegisteredModel
@@ -71,6 +72,11 @@ def calibrate(
         )
     if recall_rate:
         recall = recall.recalling(recall_rate, scored["suspicion"].to_numpy(), pd.factorize(scored["study"])[0])
+    # Some cancers do not show. To reach those, a threshold would have to recall every breast.
+    clear = float(registered.model.suspicion(Sightings.of([[[]]]))[0]) * (1 + 1e-9)
+    if recall.threshold < clear:
+        recall = replace(recall, threshold=clear)
+        summary.say("The aim is out of reach: it would take recalling breasts with no detection, and those never are.")
     rate = float((studies_of(scored)["suspicion"] >= recall.threshold).mean())
     aim = f"a recall rate of {recall_rate:.1%}" if recall_rate else f"{sensitivity:.0%} of cancers"
     summary.say(

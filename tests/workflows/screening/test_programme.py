@@ -55,6 +55,7 @@ def test_calibration_reads_no_pixels_and_expects_the_cancers_of_other_women(coho
     assert figure(printed, "cancers expected")[0] == pytest.approx(others["p_malignant"].sum(), abs=0.051)
     area = roc_auc_score(others["cancer"], others["suspicion"])
     assert figure(printed, "AUC per breast")[0] == pytest.approx(area, abs=0.001)
+    assert not rows.loc[rows["suspicion"] == rows["suspicion"].min(), "recalled"].any()
     recalled = others.groupby("study_id")["recalled"].any().mean()
     assert figure(printed, "at the model's threshold")[0] == pytest.approx(recalled, abs=0.001)
 
