@@ -1,4 +1,4 @@
-"""The figures for breasts in docs/accuracy.md and docs/programmes.md, from the command as users run it.
+"""The figures for breasts in docs/accuracy.md, from the command as users run it.
 
     MAMMOSPARK_DATA=collections python -m benchmarks.breasts WORK_FOLDER [phantoms] [collections] [--women N]
 
@@ -51,9 +51,8 @@ def phantoms(options: argparse.Namespace) -> None:
     mammospark("ingest", outcomes.parent / "images", outcomes, "--lake", "cohort")
     mammospark("score", "--lake", "cohort", "--model", model)
     probabilities(model)
-    for aim in ([], ["--prevalence", "0.01"]):
-        mammospark("calibrate", "--lake", "cohort", "--model", model, "--where", "patient_id RLIKE '[02468]$'", *aim)
-        mammospark("evaluate", "--lake", "cohort", "--model", "models:/half-cancer/latest", "--miss-rate", "0.2")
+    mammospark("calibrate", "--lake", "cohort", "--model", model, "--where", "patient_id RLIKE '[02468]$'")
+    mammospark("evaluate", "--lake", "cohort", "--model", "models:/half-cancer/latest", "--miss-rate", "0.2")
     probabilities("models:/half-cancer/latest")
 
 
