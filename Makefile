@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs
+.PHONY: demo test lint docs bench
 
 demo: .venv/installed
 	$(BIN)/mammospark demo
@@ -14,6 +14,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks.speed
 
 docs: .venv/installed
 	$(BIN)/python -m mammospark.analysis.dictionary docs

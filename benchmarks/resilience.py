@@ -58,7 +58,9 @@ def state(lake: Path, prefix: str = "") -> dict[str, pd.DataFrame]:
 def assert_same(found: dict[str, pd.DataFrame], clean: dict[str, pd.DataFrame]) -> None:
     assert len(clean["findings"])
     for name, rows in clean.items():
-        pd.testing.assert_frame_equal(found[name].astype(str), rows.astype(str), obj=name)
+        # Vectorised sums depend on where an array lies in memory, which shows in about the twelfth digit.
+        ours, theirs = (table.to_json(orient="records", double_precision=6, lines=True) for table in (found[name], rows))
+        assert ours.splitlines() == theirs.splitlines(), name
 
 
 def commits(lake: Path) -> int:

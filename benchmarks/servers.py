@@ -1,5 +1,6 @@
 """What a hospital would have, on this machine's loopback: a Spark cluster, an MLflow server and an S3 store."""
 
+import logging
 import os
 import shutil
 import signal
@@ -112,7 +113,7 @@ def packed_environment(folder: Path) -> Path:
     venv.create(folder / "venv", symlinks=True)
     [packages] = (folder / "venv").glob("lib/*/site-packages")
     shutil.copytree(Path(mammospark.__file__).parent, packages / "mammospark")
-    (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"), encoding="utf-8")
+    (packages / "libraries.pth").write_text(f"import sys; sys.path.append({sysconfig.get_path('purelib')!r})", "utf-8")
     return Path(venv_pack.pack(str(folder / "venv"), str(folder / "environment.tar.gz"), compress_level=1))
 
 
@@ -133,6 +134,7 @@ def s3_server(bucket: str, content: Path) -> Iterator[dict[str, str]]:
     import boto3
     from moto.server import ThreadedMotoServer
 
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer(HOST, 0, verbose=False)
     server.start()
     try:

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import asdict, astuple
+from itertools import chain
 from pathlib import Path
 
 import cv2
@@ -35,17 +36,21 @@ def decode_files(folder: Path) -> Stage:
 
     def decoded(source: str, writer: tiles.TileWriter) -> Row:
         facts: Row = {}
-        # Each frame's row holds the image's id, which is known only after the last frame.
+        last = None
+        # Each frame's row holds the image's id, which is known only after the last frame. The others wait on disk.
         with tempfile.SpooledTemporaryFile(_IN_MEMORY) as waiting:
             for part in map(outcome, isolation.isolated(read, source, patience=patience)):
-                if "tiles" in part:
-                    pickle.dump(part, waiting)
-                else:
+                if "tiles" not in part:
                     facts |= part
+                    continue
+                if last is not None:
+                    pickle.dump(last, waiting)
+                last = part
             if "reason" in facts:
                 return facts | {"image_id": None}
             waiting.seek(0)
-            frames = (pickle.load(waiting) | {"image_id": facts["image_id"]} for _ in range(facts["frames"]))
+            earlier = (pickle.load(waiting) for _ in range(facts["frames"] - 1))
+            frames = (frame | {"image_id": facts["image_id"]} for frame in chain(earlier, [last]))
             # Nothing is caught here: a full disk is the job's failure, and not this file's.
             places = [writer.write(pa.Table.from_pylist([frame], tiles.SCHEMA)) for frame in frames]
         return facts | {"places": [{"file": file, "row_group": group} for file, group in places]}

@@ -10,10 +10,11 @@ from mammospark.formats.phantom_archive import write_phantom_archive
 from mammospark.tracking import runs
 from mammospark.tracking.registry import resolve
 from mammospark.workflows.evaluate import evaluate
-from mammospark.workflows.export import TABLES, export
+from mammospark.workflows.export import export
 from mammospark.workflows.extract import Extraction, extract
 from mammospark.workflows.ingest import ingest
 from mammospark.workflows.job import open_job
+from mammospark.workflows.report import report
 from mammospark.workflows.score import score
 from mammospark.workflows.session import spark_session
 from mammospark.workflows.status import status
@@ -46,11 +47,11 @@ def demo(folder: Path, progress: Progress, show: Callable[[str, Summary], None])
         model = resolve(uri, job.scratch)
         show(f"score --lake {lake} --model {uri}", score(job, model))
         show(f"evaluate --lake {lake} --model {uri}", evaluate(job, model))
-        for table in TABLES:
+        for table in ("features", "findings", "breasts"):
             out = folder / f"{table}.csv"
             show(f"export {table} --lake {lake} --out {out}", export(job, table, out))
+        show(f"report --lake {lake} --out {folder / 'report'}", report(job, folder / "report", None, None, 20, 10))
     show(f"status --lake {lake}", status(lake))
     ui = f"mlflow ui --backend-store-uri {runs.shown(runs.tracking_uri())}"
-    return Summary(
-        ["", _PHANTOMS, f"Scores and outlines: {folder / 'findings.csv'}", f"Runs, plots and the model: {ui}"]
-    )
+    places = [f"The report: {folder / 'report' / 'index.html'}", f"Scores and outlines: {folder / 'findings.csv'}"]
+    return Summary(["", _PHANTOMS, *places, f"Runs, plots and the model: {ui}"])

@@ -30,6 +30,10 @@ def ingest(
     lake, summary = job.lake, Summary()
     lake.reserve_for_ingest()
     admission, named = Admission.to(lake, key_file), sort_sources(sources, job.scratch)
+    summary.lines += [
+        f"Read {table} in place of its folder. For files that it does not list, name them or their sub-folder."
+        for table in named.collections
+    ]
     manifests, barred = admitted(named.manifests, admission, site)
     rows = [row for manifest in manifests.values() for row in manifest.rows]
     images = {row.image for row in rows if not row.image.startswith(HELD)}

@@ -29,6 +29,8 @@ class Sources:
     manifests: dict[str, Manifest] = field(default_factory=dict)
     outcomes: dict[str, Path] = field(default_factory=dict)
     """With a local copy of each."""
+    collections: list[Path] = field(default_factory=list)
+    """The tables that were read in place of their folder."""
 
 
 def require_sources(named: Sequence[str | Path]) -> list[sources.Entry]:
@@ -49,6 +51,7 @@ def sort_sources(named: Sequence[str | Path], scratch: Path) -> Sources:
             # A public collection's folder also holds masks and crops, which only its tables tell from the images.
             tables = [] if sources.is_remote(source) else tables_in(path)
             result.manifests |= {str(table): manifest for table in tables if (manifest := read_collection(table))}
+            result.collections += tables
             result.folders += [] if tables else [source]
         elif collection := read_collection(path):
             result.manifests[source] = collection

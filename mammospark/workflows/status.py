@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from mammospark.lake.store import Store
+from mammospark.workflows.doubts import SHARED_IMAGES
 from mammospark.workflows.summary import Summary, counted, table
 
 
@@ -21,6 +22,9 @@ def status(folder: str | Path) -> Summary:
         ]
         for row in images
     ] or [["images", "none"]]
+
+    if shared := lake.query(f"SELECT count(*) AS n FROM (SELECT 1 AS one {SHARED_IMAGES}) AS shared")[0]["n"]:
+        rows.append(["conflicts", f"{counted(shared, 'image')} filed under several patients"])
 
     marks = lake.query(
         "SELECT coalesce(pathology, 'unlabelled') AS kind, count(*) AS n FROM {marks} GROUP BY 1 ORDER BY 1"
