@@ -59,7 +59,9 @@ def assert_same(found: dict[str, pd.DataFrame], clean: dict[str, pd.DataFrame]) 
     assert len(clean["findings"])
     for name, rows in clean.items():
         # Vectorised sums depend on where an array lies in memory, which shows in about the twelfth digit.
-        ours, theirs = (table.to_json(orient="records", double_precision=6, lines=True) for table in (found[name], rows))
+        ours, theirs = (
+            table.to_json(orient="records", double_precision=6, lines=True) for table in (found[name], rows)
+        )
         assert ours.splitlines() == theirs.splitlines(), name
 
 

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Sequence
-from pathlib import Path
 
-from pyspark import Broadcast, SparkContext
+from pyspark import Broadcast
 from pyspark.sql import DataFrame
 from pyspark.sql.types import BinaryType, NullType, NumericType, StringType
 
@@ -18,7 +16,7 @@ from mammospark.api.models import RecipeSource, opened
 from mammospark.formats.manifest_columns import BOX, SPACINGS
 from mammospark.records import WrongCall
 from mammospark.stages.answering import add_features, add_findings
-from mammospark.workflows.job import content_hash
+from mammospark.workflows.job import ship
 
 
 def with_findings(
@@ -86,12 +84,4 @@ def _spread(rows: DataFrame, given: dict[str, str]) -> DataFrame:
 def _shared(rows: DataFrame, model: str | None, recipe: RecipeSource | None) -> tuple[Broadcast[Model], str | None]:
     method, context = opened(model, recipe), rows.sparkSession.sparkContext
     send_saved(rows.sparkSession)
-    return context.broadcast(method.model), _shipped(context, method.weights) if method.weights else None
-
-
-def _shipped(context: SparkContext, weights: Path) -> str:
-    name = f"weights-{content_hash(weights)}"
-    if not any(name in archive for archive in context.listArchives):
-        archive = shutil.make_archive(str(Path(context._temp_dir, name)), "zip", weights)
-        context.addArchive(f"{Path(archive).as_uri()}#{name}")
-    return name
+    return context.broadcast(method.model), ship(context, method.weights)

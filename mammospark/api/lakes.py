@@ -120,11 +120,9 @@ def _text(value: Any, scratch: Path) -> str:
 
 def _parsed(words: Sequence[str]) -> Any:
     """By the command's own parser, so that both accept and refuse the same."""
-    commands, complaint = cli.Commands(), io.StringIO()
-    for area in (cli.archive, cli.models, cli.results):
-        area.declare(commands)
+    complaint = io.StringIO()
     try:
         with contextlib.redirect_stderr(complaint):
-            return commands.parser.parse_args(words)
+            return cli.parser().parse_args(words)
     except SystemExit:
         raise WrongCall(f"{words[0]}: {complaint.getvalue().partition('error: ')[2].strip()}") from None

@@ -10,8 +10,7 @@ from pyspark.sql import functions as F
 from mammospark.analysis.recipe import Recipe, load_recipe
 from mammospark.api.models import RecipeSource, opened
 from mammospark.lake.spark import Lake
-from mammospark.records import InputError
-from mammospark.workflows.export import rows_of
+from mammospark.workflows.export import feature_vectors, rows_of
 from mammospark.workflows.extract import Extraction
 from mammospark.workflows.session import spark_session
 
@@ -28,19 +27,8 @@ def spark_table(folder: str, name: str, model: str | None, recipe: RecipeSource 
         recipe_key = Extraction(recipe if isinstance(recipe, Recipe) else load_recipe(recipe), None).recipe_key
     elif model_id is not None:
         recipe_key = Extraction.by(opened(model, None).model, model_id, None).recipe_key
-    return _features(lake, recipe_key)
-
-
-def _features(lake: Lake, recipe_key: str | None) -> DataFrame:
-    used = lake.last_used("recipe", **({"recipe_key": recipe_key} if recipe_key else {}))
-    if used is None:
-        raise InputError(f"no features were measured{' in that way' if recipe_key else ''}; run `extract` first")
-    measured = lake["marked_features"].where((F.col("method") == used["method"]) & F.col("reason").isNull())
-    names = dict.fromkeys(name for row in sorted(measured.select("names").distinct().collect()) for name in row.names)
-    rows = measured.join(lake["images"].select("source", "patient_id", "issuer", "study_id"), "source")
-    rows = rows.join(lake["marks"].select("mark_id", "lesion_id"), "mark_id", "left")
-    keys = ["source", "image_id", "frame", "patient_id", "issuer", "study_id", "mark_id", "lesion_id"]
-    return rows.select(*keys, *map(_feature, names))
+    rows, names = feature_vectors(lake, recipe_key)
+    return rows.select(*rows.drop("names", "values").columns, *map(_feature, names))
 
 
 def _feature(name: str) -> Column:

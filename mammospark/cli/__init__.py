@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from mammospark.cli import archive, models, results
@@ -15,12 +15,16 @@ from mammospark.workflows.summary import Summary
 _INTERRUPTED = "interrupted. What was committed stays, and running the same command again goes on from there"
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """0 when done, 1 when failed, 2 for a wrong call."""
+def parser() -> ArgumentParser:
     commands = Commands()
     for area in (archive, models, results):
         area.declare(commands)
-    options = commands.parser.parse_args(arguments)
+    return commands.parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """0 when done, 1 when failed, 2 for a wrong call."""
+    options = parser().parse_args(arguments)
     summary, status = _outcome(options)
     try:
         getattr(options, "show", _as_text)(summary, options)

@@ -45,6 +45,12 @@ def declare(commands: Commands) -> None:
     aim.add_argument("--sensitivity", help="of cancers, to be recalled (default: 0.9)", **share)
     aim.add_argument("--recall-rate", help="of studies, to be recalled", **share)
     _window(sub)
+    sub = commands.add(
+        promote, "make a version the champion, if unseen patients support it", "--lake --model", "--where"
+    )
+    worse = "also accept an AUC that is shown to be at most this much lower"
+    sub.add_argument("--margin", type=between(0, 0.5), default=0, metavar="AUC", help=worse)
+    _window(sub)
     commands.add(retain, "add new and corrected cases to a case-based model", "--lake --model", "--where")
 
 
@@ -124,6 +130,13 @@ def calibrate(options: Namespace) -> Summary:
     aims = options.prevalence, options.sensitivity, options.recall_rate
     with job_for(options) as job:
         return calibrate(job, model_for(options, job), options.where, *aims, options.window_months)
+
+
+def promote(options: Namespace) -> Summary:
+    from mammospark.workflows.promote import promote
+
+    with job_for(options) as job:
+        return promote(job, model_for(options, job), options.where, options.margin, options.window_months)
 
 
 def retain(options: Namespace) -> Summary:

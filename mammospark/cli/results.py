@@ -10,7 +10,7 @@ from mammospark.cli.opening import extraction_by, job_for, model_for, recipe_fro
 from mammospark.cli.progress import progress_bar
 from mammospark.workflows.summary import Summary
 
-_EXPORTS = ["images", "rejects", "labels", "features", "findings", "frames", "breasts", "dicom"]
+_EXPORTS = ["images", "rejects", "labels", "features", "findings", "frames", "breasts", "changes", "dicom"]
 
 
 def declare(commands: Commands) -> None:
@@ -23,6 +23,7 @@ def declare(commands: Commands) -> None:
     sub.add_argument("table", metavar="TABLE", choices=_EXPORTS, help="%(choices)s")
     sub.add_argument("--out", type=Path, required=True, metavar="FILE", help=".parquet or .csv; for dicom, a folder")
     sub.add_argument("--where", metavar="SQL", help="for dicom: only the images that match")
+    sub.add_argument("--since", metavar="URI", help="for changes: the earlier model (default: the version before)")
     sub = commands.add(demo, "run every job on generated phantoms")
     sub.add_argument("--out", type=Path, default=Path("mammospark-demo"), metavar="FOLDER", help="default: %(default)s")
 
@@ -42,8 +43,11 @@ def export(options: Namespace) -> Summary:
 
     if options.where and options.table != "dicom":
         raise WrongCall("--where goes only with `export dicom`; a table is written whole")
+    if options.since and options.table != "changes":
+        raise WrongCall("--since goes only with `export changes`")
     with job_for(options) as job:
         model = model_for(options, job) if options.model else None
+        since = model_for(Namespace(model=options.since), job).id if options.since else None
         if options.table == "dicom":
             from mammospark.workflows.export_dicom import export_dicom
 
@@ -51,7 +55,7 @@ def export(options: Namespace) -> Summary:
         recipe_key = extraction_by(model).recipe_key if model and options.table == "features" else None
         if options.recipe:
             recipe_key = Extraction(recipe_from(options.recipe), None).recipe_key
-        return export(job, options.table, options.out, model.id if model else None, recipe_key)
+        return export(job, options.table, options.out, model.id if model else None, recipe_key, since)
 
 
 def demo(options: Namespace) -> Summary:

@@ -196,13 +196,21 @@ class Store:
 
     def use(self, **method: Any) -> None:
         """Note the recipe or model that a job is about to use, unless it was the last one too."""
-        earlier = self.lookup("methods", kind=[method["kind"]]).to_pylist()
-        if not earlier or any(earlier[-1][column] != value for column, value in method.items()):
+        last = self.last_used(method["kind"]) or {}
+        if any(last.get(column) != value for column, value in method.items() if column != "revision"):
             self.add_rows("methods", [method])
 
     def note_use(self, kind: str, name: str, image_ids: Iterable[str]) -> None:
         """That a model, run or report used these images, so that `forget` can name it."""
         self.add_rows("uses", [{"kind": kind, "name": name, "image_id": image} for image in sorted(set(image_ids))])
+
+    def scored_by(self, model_id: str | None = None) -> dict[str, Any]:
+        """What `use` noted of that model, or of the one that was last used."""
+        if used := self.last_used("model", **({"method": model_id} if model_id else {})):
+            return used
+        raise InputError(
+            f"{'that model has not scored this lake' if model_id else 'nothing is scored'}; run `score` first"
+        )
 
     def last_used(self, kind: str, **wanted: str) -> dict[str, Any] | None:
         rows = self.lookup("methods", kind=[kind], **{name: [value] for name, value in wanted.items()}).to_pylist()

@@ -23,6 +23,7 @@ from mammospark.tracking import runs
 from mammospark.tracking.registry import RegisteredModel
 from mammospark.workflows.cases import known_breasts, seen_by, with_scores
 from mammospark.workflows.cohort import fingerprint, grouped, labelled, on_spark, selected
+from mammospark.workflows.gallery import log_worst_errors
 from mammospark.workflows.job import Job
 from mammospark.workflows.programme import report_programme, report_ranking
 from mammospark.workflows.reporting import MODALITIES, prefixes, report_density, report_detection, report_diagnosis
@@ -55,7 +56,7 @@ def evaluate(
     """It scores what is not yet scored. If the model trained on everyone, their out-of-fold results are reported."""
     lake, summary = job.lake, Summary()
     scored = cache(lambda: summary.extend(score(job, registered, where)))
-    trials = [_on_marks(lake, registered, where, by, summary, scored)]
+    trials = [_on_marks(job, registered, where, by, summary, scored)]
     if registered.model.parts.get("MG", Parts()).detectors:
         rows = known_breasts(lake, where, by, window_months)
         trials.append(_on_breasts(lake, registered, rows, by, miss_rate, summary, scored))
@@ -114,14 +115,14 @@ def _on_breasts(
 
 
 def _on_marks(
-    lake: Lake,
+    job: Job,
     registered: RegisteredModel,
     where: str | None,
     by: Sequence[str],
     summary: Summary,
     scored: Callable[[], None],
 ) -> _Trial:
-    model = registered.model
+    lake, model = job.lake, registered.model
     mammography = model.parts.get("MG", Parts())
     screening = bool(mammography.detectors) or mammography.grader is not None
     everything = selected(lake, where, by, unmarked=screening, required=False)
@@ -158,6 +159,7 @@ def _on_marks(
         for modality, prefix in prefixes(sorted(marks["modality"].unique())).items():
             own = marks[marks["modality"] == modality]
             report_diagnosis(summary, f"{MODALITIES[modality]}, {setting}", own, appraise(own), prefix, by)
+        log_worst_errors(job, [marks])
         for detector, frames in judged:
             kind = detector.method.module.LESION_TYPE
             seen = "untrained" if mammography.detectors[detector.name] is None else _UNSEEN

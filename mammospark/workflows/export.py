@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from mammospark.lake.findings import findings, frame_scores
 from mammospark.lake.spark import Lake
 from mammospark.lake.tables import ABOUT_IMAGE, FINDING, HEADER, SCREENING
 from mammospark.records import InputError, WrongCall
+from mammospark.workflows.changes import changes
 from mammospark.workflows.extract import feature_table
 from mammospark.workflows.job import Job
 from mammospark.workflows.summary import Summary, counted
@@ -27,25 +29,38 @@ from mammospark.workflows.summary import Summary, counted
 _KEYS = ["source", "image_id", "frame", "patient_id", "issuer", "study_id", "mark_id", "lesion_id"]
 
 
-def export(job: Job, table: str, out: Path, model_id: str | None = None, recipe_key: str | None = None) -> Summary:
+def export(
+    job: Job,
+    table: str,
+    out: Path,
+    model_id: str | None = None,
+    recipe_key: str | None = None,
+    since_id: str | None = None,
+) -> Summary:
     """For the model or recipe that was last used, unless one is named."""
     if out.suffix.lower() not in SUFFIXES:
         raise WrongCall(f"--out {out}: the name must end in {' or '.join(SUFFIXES)}")
     if table == "features":
         written = _export_features(job.lake, out, recipe_key)
     else:
-        rows = rows_of(job.lake, table, model_id)
+        rows = rows_of(job.lake, table, model_id, since_id)
         written = write_table(out, to_arrow_schema(rows.schema), _streamed(rows))
     summary = Summary()
     summary.say(f"Wrote {counted(written, 'row')} of {table} to {out}.", rows=written)
     return summary
 
 
-def rows_of(lake: Lake, table: str, model_id: str | None = None) -> DataFrame:
+def rows_of(lake: Lake, table: str, model_id: str | None = None, since_id: str | None = None) -> DataFrame:
     """Any table but `features`."""
     if table in (held := {"images": _images, "rejects": _rejects, "labels": _labels}):
         return held[table](lake)
-    return {"findings": _findings, "frames": _frames, "breasts": _breasts}[table](lake, _model(lake, model_id))
+    scored = {
+        "findings": _findings,
+        "frames": _frames,
+        "breasts": _breasts,
+        "changes": partial(changes, since_id=since_id),
+    }
+    return scored[table](lake, lake.scored_by(model_id))
 
 
 def _images(lake: Lake) -> DataFrame:
@@ -65,15 +80,6 @@ def _labels(lake: Lake) -> DataFrame:
 def _keyed(lake: Lake, rows: DataFrame) -> DataFrame:
     images = lake["images"].select("source", "patient_id", "issuer", "study_id")
     return rows.join(images, "source").join(lake["marks"].select("mark_id", "lesion_id"), "mark_id", "left")
-
-
-def _model(lake: Lake, model_id: str | None) -> dict[str, Any]:
-    used = lake.last_used("model", **({"method": model_id} if model_id else {}))
-    if used is None:
-        raise InputError(
-            f"{'that model has not scored this lake' if model_id else 'nothing is scored'}; run `score` first"
-        )
-    return used
 
 
 def _named(used: dict[str, Any]) -> list[Column]:
@@ -109,7 +115,8 @@ def _findings(lake: Lake, used: dict[str, Any]) -> DataFrame:
     )
 
 
-def _export_features(lake: Lake, out: Path, recipe_key: str | None) -> int:
+def feature_vectors(lake: Lake, recipe_key: str | None) -> tuple[DataFrame, list[str]]:
+    """Each mark's keys with its `names` and `values`, and all the names."""
     used = lake.last_used("recipe", **({"recipe_key": recipe_key} if recipe_key else {}))
     if used is None:
         raise InputError(f"no features were measured{' in that way' if recipe_key else ''}; run `extract` first")
@@ -117,7 +124,12 @@ def _export_features(lake: Lake, out: Path, recipe_key: str | None) -> int:
     names = list(
         dict.fromkeys(name for row in sorted(measured.select("names").distinct().collect()) for name in row.names)
     )
-    rows = _keyed(lake, measured).select(*_KEYS, "names", "values").orderBy("source", "frame", "mark_id")
+    return _keyed(lake, measured).select(*_KEYS, "names", "values"), names
+
+
+def _export_features(lake: Lake, out: Path, recipe_key: str | None) -> int:
+    rows, names = feature_vectors(lake, recipe_key)
+    rows = rows.orderBy("source", "frame", "mark_id")
     schema = pa.schema([*to_arrow_schema(rows.select(_KEYS).schema), *((name, pa.float64()) for name in names)])
 
     # Spark is slow to plan a thousand columns, so they are made here.

@@ -28,11 +28,7 @@ def export_dicom(job: Job, out: Path, model_id: str | None = None, where: str | 
     lake, out = job.lake, out.absolute()
     if out.exists() and not out.is_dir():
         raise WrongCall(f"--out {out}: that is a file, and DICOM is written to a folder")
-    used = lake.last_used("model", **({"method": model_id} if model_id else {}))
-    if used is None:
-        raise InputError(
-            f"{'that model has not scored this lake' if model_id else 'nothing is scored'}; run `score` first"
-        )
+    used = lake.scored_by(model_id)
     model = {"model_id": used["method"], "model_name": used["name"] or used["method"]}
     stage = write_dicom(out, model | {"model_version": used["version"] or "unregistered"})
     written: Counter[str] = Counter()

@@ -108,20 +108,19 @@ class Job:
         return [result for result in results if not isinstance(result, Failure)]
 
     def ship(self, weights: Path | None) -> str | None:
-        """Send a folder to the executors, which may have no network. Returns its name there, a hash of its content."""
-        if weights is None:
-            return None
-        name, context = f"weights-{content_hash(weights)}", self.lake.spark.sparkContext
-        if not any(name in archive for archive in context.listArchives):
-            context.addArchive(
-                Path(shutil.make_archive(str(_served(context) / name), "zip", weights)).as_uri() + f"#{name}"
-            )
-        return name
+        return ship(self.lake.spark.sparkContext, weights)
 
 
-def _served(context: SparkContext) -> Path:
-    """The session's own folder: executors fetch an archive when they first need it, at any time."""
-    return Path(context._temp_dir)
+def ship(context: SparkContext, weights: Path | None) -> str | None:
+    """Send a folder to the executors, which may have no network. Returns its name there, a hash of its content."""
+    if weights is None:
+        return None
+    name = f"weights-{content_hash(weights)}"
+    if not any(name in archive for archive in context.listArchives):
+        # In the session's own folder: executors fetch an archive when they first need it, at any time.
+        archive = shutil.make_archive(str(Path(context._temp_dir, name)), "zip", weights)
+        context.addArchive(f"{Path(archive).as_uri()}#{name}")
+    return name
 
 
 def content_hash(folder: Path) -> str:

@@ -75,7 +75,7 @@ def _keeping_the_last_model(lake: Store) -> Iterator[None]:
         yield
     finally:
         if last is not None:
-            lake.use(**{column: value for column, value in last.items() if column != "revision"})
+            lake.use(**last)
 
 
 def _pairs(

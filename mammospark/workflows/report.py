@@ -38,9 +38,7 @@ _DRAWN = pa.schema({"key": pa.string(), "files": pa.list_(_FILE), "undrawn": pa.
 def report(job: Job, out: Path, model_id: str | None, where: str | None, top: int, sample: int) -> Summary:
     """For the model that was last used, unless one is named."""
     lake, folder, summary = job.lake, Folder(out), Summary()
-    used = lake.last_used("model", **({"method": model_id} if model_id else {}))
-    if model_id and used is None:
-        raise InputError("that model has not scored this lake; run `score` first")
+    used = lake.scored_by(model_id) if model_id else lake.last_used("model")
     selected = subjects(lake, where).select(worklist.study_of()) if where else None
     method = used["method"] if used else ""
     lesions = job.kept(worklist.lesion_scores(lake, method))

@@ -46,8 +46,7 @@ def score(job: Job, registered: RegisteredModel, where: str | None = None) -> Su
     lake, summary, chosen = job.lake, Summary(), subjects(job.lake, where) if where else None
     if chosen is None and lake.lookup("settled", method=[registered.id], inputs=[_revisions(lake)]).num_rows:
         # Neither Spark nor the model need be opened.
-        earlier = lake.last_used("model", method=registered.id) or {}
-        lake.use(**{column: value for column, value in earlier.items() if column != "revision"})
+        lake.use(**lake.scored_by(registered.id))
         summary.say(f"Scored 0 new frames and 0 marked lesions with {registered}: nothing is new.", frames_scored=0)
         return summary
 

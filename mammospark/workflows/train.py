@@ -23,6 +23,7 @@ from mammospark.tracking import registry, runs
 from mammospark.workflows.cases import images_of, known_breasts
 from mammospark.workflows.cohort import Cohort, fingerprint, labelled, on_spark, training_cohort
 from mammospark.workflows.extract import Extraction, extract
+from mammospark.workflows.gallery import log_worst_errors
 from mammospark.workflows.job import Job
 from mammospark.workflows.preparation import prepare, unfit
 from mammospark.workflows.programme import report_ranking
@@ -86,6 +87,7 @@ def train(
     model = _with_search(model, searched, used)
     with runs.run("train", f"train {name}", parameters(job, recipe, cohort)):
         report(summary, recipe, validated, [hold_out] if hold_out else [])
+        log_worst_errors(job, [result.scored for result in validated.values()])
         for kind, searches in screeners.searches.items():
             report_detection(summary, kind, "out of fold", searches)
         if searched.breasts is not None:

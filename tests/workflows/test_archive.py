@@ -10,6 +10,7 @@ import imagecodecs
 import numpy as np
 import pyarrow.parquet as pq
 import pydicom
+from PIL import Image
 
 from mammospark.formats import isolation, tiles, tiling
 from mammospark.formats.phantom_archive import phantom_dataset
@@ -55,6 +56,10 @@ def test_files_that_crash_hang_or_lie_end_in_the_rejects_and_the_job_finishes(la
     (scans / "huge.bmp").write_bytes(
         b"BM" + struct.pack("<IIIIiiHH", 54, 0, 54, 40, 100_000, 100_000, 1, 8) + bytes(99)
     )
+    Image.fromarray(np.zeros((96, 83), "u2")).save(scans / "lzw.tif", compression="tiff_lzw")
+    with (scans / "lzw.tif").open("r+b") as file:  # this one crashes some releases of the real decoder
+        file.seek(9)
+        file.write(b"G")
     os.mkfifo(scans / "pipe")
     for number in range(12):
         dicom(scans / f"ct-{number}", 9, Modality="CT", SOPClassUID=pydicom.uid.CTImageStorage)
@@ -66,7 +71,7 @@ def test_files_that_crash_hang_or_lie_end_in_the_rejects_and_the_job_finishes(la
         source.rpartition("/")[2]: reason for source, reason in query(lake, "SELECT source, reason FROM {rejects}")
     }
     expected = {"crash": "SIGSEGV", "hang": "no answer", "greedy": "killed", "cut": "truncated", "huge.bmp": "limit"}
-    assert len(reasons) == 17
+    assert len(reasons) == 18
     assert all(cause in reasons[name] for name, cause in expected.items()), reasons
     assert query(lake, "SELECT patient, laterality, count(*) FROM {unread} GROUP BY 1, 2") == [("P1", "L", 4)]
 

@@ -75,6 +75,7 @@ def test_an_evaluation_stands_beside_its_training(version, evaluated):
         "sensitivity",
         "specificity",
     } <= training.metrics.keys() & evaluated.data.metrics.keys()
+    assert len(pd.read_csv(artifacts(evaluated) / "worst_errors.csv")) == 8  # all of the unseen lesions
     both = rf"AUC per image&emsp; \| {evaluated.data.metrics['auc']:.3f} .*\| {training.metrics['auc']:.3f} "
     assert re.search(both, evaluated.data.tags["mlflow.note.content"])
     assert [f"models:/{model.model_id}" for model in evaluated.inputs.model_inputs] == [version.source]
@@ -93,7 +94,7 @@ def test_no_path_and_no_patient_reaches_a_run_or_its_model(version, evaluated, u
     texts += [str([run.data, run.inputs]) for run in own]
     folders = [*map(artifacts, own), Path(model.artifact_location.removeprefix("file://"))]
     files = [file for folder in folders for file in folder.rglob("*") if file.is_file()]
-    assert {"subgroups.csv", "MLmodel", "parts.skops"} <= {file.name for file in files}
+    assert {"subgroups.csv", "worst_errors.csv", "MLmodel", "parts.skops"} <= {file.name for file in files}
     # MLflow notes its own store's folder in each model.
     texts += [file.read_text("latin-1").replace(str(mlflow_store), "") for file in files]
     private = [str(ultrasound.parent.parent), ultrasound.parent.parent.name, str(Path(__file__).parents[2]), sys.prefix]

@@ -27,6 +27,8 @@ def test_the_run_holds_what_its_figures_can_be_checked_from(trained, ultrasound)
         "out_of_fold.csv",
         "roc.png",
         "calibration.png",
+        "worst_errors.png",
+        "worst_errors.csv",
     }
     scores, metrics = pd.read_csv(artifacts / "out_of_fold.csv"), run.data.metrics
     assert len(scores) == 40
@@ -48,7 +50,7 @@ def test_training_again_reads_no_pixels_and_leaves_the_champion(trained, tmp_pat
     with lake.without_pixels():
         printed = lake.run("train", "--name", "echo", "--where", "patient_id < 'phantom-us-0-0020'")
     assert "models:/echo/2" in printed
-    assert lake.sizes() == before
+    assert lake.sizes() | {"uses": 0} == before | {"uses": 0}
     assert int(mlflow.MlflowClient().get_model_version_by_alias("echo", "champion").version) == 1
     first, second = (logged("echo", version)[0].data for version in (1, 2))
     assert second.metrics == pytest.approx(first.metrics)
