@@ -1,5 +1,6 @@
 import os
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -20,3 +21,14 @@ def real_data():
     if not folder:
         pytest.skip("MAMMOSPARK_DATA is not set")
     return Path(folder)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Where tests run in two processes, a file stays in one, and so do all that share a trained model."""
+    fixtures = defaultdict(set)
+    for item in items:
+        fixtures[item.path].update(getattr(item, "fixturenames", ()))
+    for item in items:
+        shared = next((name for name in ("collections", "trained") if name in fixtures[item.path]), None)
+        item.add_marker(pytest.mark.xdist_group(shared or f"{item.path.parent.name}-{item.path.stem}"))

@@ -23,7 +23,7 @@ class Verdict:
     estimates: dict[str, Estimate]
 
 
-def paired(champion: pd.DataFrame, candidate: pd.DataFrame, key: str) -> pd.DataFrame:
+def paired(champion: pd.DataFrame, candidate: pd.DataFrame, *, key: str) -> pd.DataFrame:
     """The champion's cases, with the candidate's scores as `new_...`, which are null where it gave none."""
     scores = candidate.columns.intersection(["suspicion", "p_malignant"])
     return champion.join(candidate.set_index(key)[scores].add_prefix("new_"), on=key)

@@ -36,14 +36,14 @@ def decode_files(folder: Path) -> Stage:
 
     def decoded(source: str, writer: tiles.TileWriter) -> Row:
         facts: Row = {}
-        last = None
+        last: Row = {}
         # Each frame's row holds the image's id, which is known only after the last frame. The others wait on disk.
         with tempfile.SpooledTemporaryFile(_IN_MEMORY) as waiting:
             for part in map(outcome, isolation.isolated(read, source, patience=patience)):
                 if "tiles" not in part:
                     facts |= part
                     continue
-                if last is not None:
+                if last:
                     pickle.dump(last, waiting)
                 last = part
             if "reason" in facts:
@@ -76,13 +76,14 @@ def check_marks(tile_folder: Path) -> Stage:
 def _mark(tile_folder: Path, row: Row) -> Row | Failure:
     frame, mask = frame_of(tile_folder, row), None
     if row["mask_file"] is not None:
-        [mask] = isolation.isolated(
+        [read] = isolation.isolated(
             tiling.masks_of, row["mask_file"], row["frame"], patience=isolation.PATIENCE_SECONDS
         )
-        if isinstance(mask, Failure):
-            return mask
+        if isinstance(read, Failure):
+            return read
+        mask = read
         if row["stretch_mask"]:
-            mask = cv2.resize(mask.astype(np.uint8), frame.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0
+            mask = cv2.resize(read.astype(np.uint8), frame.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0
     mark = placed(None if row["x"] is None else Box(*(int(row[side]) for side in BOX)), mask, frame.shape)
     if on_background(frame, mark.box, overview(frame)):
         raise InputError("the mark lies on empty background. Is y counted from the bottom, or the image mirrored?")

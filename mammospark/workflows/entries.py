@@ -58,18 +58,13 @@ def record_manifests(
 ) -> Tally:
     """Returns how the rows fared. Missing images are counted among the `files`."""
     lake, tally, forgotten = job.lake, Tally(), Tombstones.of(job.lake)
-    named = {
-        item.image for manifest in manifests.values() for item in (*manifest.rows, *manifest.problems) if item.image
-    }
+    rows = [row for manifest in manifests.values() for row in manifest.rows]
+    faulty = {problem.image for manifest in manifests.values() for problem in manifest.problems if problem.image}
+    named = {row.image for row in rows} | faulty
     images = _files(lake, named)
     unknown = named - images.keys()
     gone = {name for name in unknown if forgotten.has("path", name) or forgotten.has("image", name.removeprefix(HELD))}
-    read = {
-        images[row.image]["image_id"]
-        for one in manifests.values()
-        for row in one.rows
-        if row.opinion and row.image in images
-    }
+    read = {images[row.image]["image_id"] for row in rows if row.opinion and row.image in images}
     marked = {_place(mark): mark["claim"] for mark in _current_marks(lake, read)}
     entries: list[Row] = []
     claims: dict[str, Row] = {}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -54,7 +54,7 @@ def rows_of(lake: Lake, table: str, model_id: str | None = None, since_id: str |
     """Any table but `features`."""
     if table in (held := {"images": _images, "rejects": _rejects, "labels": _labels}):
         return held[table](lake)
-    scored = {
+    scored: dict[str, Callable[[Lake, dict[str, Any]], DataFrame]] = {
         "findings": _findings,
         "frames": _frames,
         "breasts": _breasts,

@@ -76,7 +76,7 @@ def _fetched(source: str, folder: Path) -> Path:
 
 def listed(job: Job, folders: Sequence[str], files: Sequence[str]) -> DataFrame:
     """The `source`, `stamp` and `size` of each of the files that exists, and of all in the folders."""
-    lake, rounds = job.lake, []
+    lake, rounds = job.lake, list[DataFrame]()
     places = [{"source": folder, "within": [str(lake.folder), os.path.realpath(folder)]} for folder in folders]
     waiting, count = lake.from_rows([*places, *({"source": file} for file in files)], PLACES), len(folders) + len(files)
     while count or not rounds:

@@ -40,7 +40,8 @@ def _merged(files: Iterable[StoredFile], most_bytes: int, most_rows: int = 1 << 
 
 
 def _packed(files: Iterable[StoredFile], most_bytes: int, most_rows: int) -> Iterator[list[StoredFile]]:
-    group, size, rows = [], 0, 0
+    group: list[StoredFile] = []
+    size = rows = 0
     for file in files:
         if size + file.size > most_bytes or rows + file.rows > most_rows:
             yield group
@@ -73,7 +74,7 @@ def rewrite_tiles(job: Job, merge: bool = False) -> None:
     lake = job.lake
     shown = lake.stored("files").select("image_id")
     live = job.kept(lake["frames"].select(FRAMES.names).join(shown, "image_id", "semi"))
-    wanted = dict(live.groupBy("file").count().collect())
+    wanted = {row["file"]: row["count"] for row in live.groupBy("file").count().collect()}
     files = lake.listing("tiles")
     whole = [file for file in files if wanted.get(file.path) == file.rows]
     groups = [[file] for file in files if 0 < wanted.get(file.path, 0) < file.rows]
