@@ -132,7 +132,10 @@ def observed_and_expected(breasts: pd.DataFrame) -> dict[str, Estimate]:
     cases = verdicts(rows)
     cancer, chance = cases.cancer.astype(float), cases.chance(log_odds(rows["p_malignant"]))
     patients = rows["group"].groupby(cases.case).first()
-    observed, expected = bootstrap(lambda drawn: drawn @ cancer, patients), bootstrap(chance.__matmul__, patients)
+    observed, expected = (
+        bootstrap(lambda drawn: drawn @ cancer, patients),
+        bootstrap(lambda drawn: drawn @ chance, patients),
+    )
     # Resampling a handful of cancers understates their spread, so the interval is at least Poisson's exact one.
     low = min(observed.low, float(gammaincinv(observed.value, 0.025)) if observed.value else 0.0)
     observed = Estimate(observed.value, low, max(observed.high, float(gammaincinv(observed.value + 1, 0.975))))

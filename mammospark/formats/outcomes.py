@@ -63,7 +63,7 @@ def is_outcomes(path: Path) -> bool:
 
 def read_outcomes(path: Path) -> list[Outcome]:
     """Other columns are not read: registries hold names and birth dates."""
-    sheet, titles = _sheet(path), {}
+    sheet, titles = _sheet(path), dict[str, str]()
     for title in (title for title in sheet.columns if title in _COLUMNS):
         if (first := titles.setdefault(_COLUMNS[title], title)) != title:
             raise InputError(f"{path.name} has both `{first}` and `{title}`, which mean the same: keep one")

@@ -19,11 +19,11 @@ _FROM_THE_SIDE = "^(MLO|ML|LM|LMO|SIO|ISO|AT)"
 def members(lake: Lake) -> DataFrame:
     """A row for each frame of each file, read or not, with its `breast`.
 
-    An image with no patient or no side could be anyone's, or either breast, so it stands alone.
+    An image with no known study or no side could be anyone's, or either breast, so it stands alone.
     """
     read = lake["pictures"].select(*_SHOWN, "image_id", "frame", "picture")
     rows = read.unionByName(lake["unread"].select(_SHOWN), allowMissingColumns=True)
-    alone = F.when(F.col("patient").isNull() | F.col("laterality").isNull(), F.coalesce("image_id", "source"))
+    alone = F.when(F.col("study").isNull() | F.col("laterality").isNull(), F.coalesce("image_id", "source"))
     return rows.withColumn("breast", F.md5(F.to_json(F.struct("study", "laterality", alone.alias("alone")))))
 
 

@@ -72,8 +72,6 @@ def run(job: str, name: str, parameters: Mapping[str, Any]) -> Iterator[str]:
 
     The parameter `model_id` links it to that model, and `data_version` names its data set.
     """
-    from mammospark.tracking import card
-
     given = {key: value for key, value in parameters.items() if value is not None}
     with connected() as client:
         parent = mlflow.active_run()
@@ -90,6 +88,8 @@ def run(job: str, name: str, parameters: Mapping[str, Any]) -> Iterator[str]:
             client.log_inputs(run_id, _datasets(job, given), models)
             yield run_id
             if DESCRIPTION not in (done := current()).data.tags:
+                from mammospark.tracking import card
+
                 trained = validation(client, model.source_run_id or "") if model else {}
                 mlflow.set_tag(DESCRIPTION, card.of_run(job, done.data.params, done.data.metrics, trained))
 

@@ -84,7 +84,11 @@ def calibrate(
     )
 
     model = descendant(registered).calibrated(recall, images_of(used))
-    about = {"from_version": registered.version, "where": runs.redacted(where), "window_months": window_months}
+    about: dict[str, object] = {
+        "from_version": registered.version,
+        "where": runs.redacted(where),
+        "window_months": window_months,
+    }
     about |= {
         "prevalence": prevalence,
         "target_recall_rate": recall_rate,

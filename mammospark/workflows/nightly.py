@@ -32,7 +32,6 @@ def run(job: Job, ingest: Callable[[], Summary], uri: str | None = None) -> Summ
         cores, registered = job.cores, resolving.result()
 
     from mammospark.tracking import runs
-    from mammospark.workflows.score import score
 
     about = {"model": registered.name, "model_version": registered.version, "model_id": registered.id}
     first_revision = lake.revision("scores")
@@ -40,7 +39,7 @@ def run(job: Job, ingest: Callable[[], Summary], uri: str | None = None) -> Summ
         summary.names = about | {"run_id": run_id}
         _timed(summary, "ingest", "files_read", ingest)
         if summary.figures["images"]:
-            _timed(summary, "score", "frames_scored", lambda: score(job, registered))
+            _timed(summary, "score", "frames_scored", lambda: _score(job, registered))
         remarks = _drift(lake, registered, first_revision, summary) if summary.figures["frames_scored"] else []
         summary.lines += [f"Drift: {remark}." for remark in remarks]
         runs.log_estimates(summary.figures)
@@ -65,6 +64,16 @@ def _model(job: Job, uri: str | None) -> RegisteredModel:
             raise WrongCall(f"say which model to score with, as --model models:/NAME@{registry.CHAMPION}; {held}")
         uri = f"models:/{names.pop()}@{registry.CHAMPION}"
     return registry.resolve(uri, job.scratch)
+
+
+def _score(job: Job, registered: RegisteredModel) -> Summary:
+    from mammospark.workflows.settled import if_settled
+
+    if idle := if_settled(job.lake, registered):
+        return idle
+    from mammospark.workflows.score import score
+
+    return score(job, registered)
 
 
 def _timed(summary: Summary, name: str, count: str, step: Callable[[], Summary]) -> None:

@@ -27,9 +27,9 @@ def record_outcomes(
     for outcome in outcomes:
         row = {column: getattr(outcome, column) for column in Outcome.__slots__} | {"site": site}
         row["stated_issuer"] = row.pop("issuer")
-        admitted = admit(row) if outcome.patient_id else {"line": outcome.line, "reason": outcome.reason}
+        admitted: Row | None = admit(row) if outcome.patient_id else {"line": outcome.line, "reason": outcome.reason}
         if admitted is not None:
-            patients[tuple(map(admitted.get, _WHOSE))].append(admitted)
+            patients[tuple(admitted.get(column) for column in _WHOSE)].append(admitted)
 
     stored = lake.lookup("outcomes", source=[name]).select([*_WHOSE, "content"]).to_pydict()
     before = dict(zip(zip(*map(stored.get, _WHOSE), strict=True), stored["content"], strict=True))

@@ -8,6 +8,7 @@ from dataclasses import astuple
 import pandas as pd
 
 from mammospark.analysis.appraisal import LABELS, by_subgroup, malignant
+from mammospark.analysis.breasts import density_class
 from mammospark.figures import calibration_plot, froc_plot, roc_plot
 from mammospark.learning.froc import RATES, Froc, Search
 from mammospark.learning.metrics import Estimate, bootstrap, kappa_of
@@ -84,7 +85,7 @@ def report_detection(summary: Summary, kind: str, setting: str, searches: Sequen
 
 def report_density(summary: Summary, setting: str, frames: pd.DataFrame) -> None:
     def kappa(grades: pd.Series) -> Estimate:
-        return bootstrap(kappa_of(frames["breast_density"], grades.round().clip(1, 4)), frames["group"])
+        return bootstrap(kappa_of(frames["breast_density"], density_class(grades)), frames["group"])
 
     together = kappa(frames.groupby("study")["density_grade"].transform("mean"))
     alone = kappa(frames["density_grade"])

@@ -21,11 +21,11 @@ from mammospark.records import KINDS, InputError, WrongCall
 from mammospark.stages.scoring import combine_views, score_breasts, score_frames
 from mammospark.tracking.registry import RegisteredModel
 from mammospark.workflows.job import Job
+from mammospark.workflows.settled import if_settled, settle
 from mammospark.workflows.summary import Summary, Tally, counted
 
 BULK = 200_000
 """Rows between commits, where they cost no image work."""
-_READ_BY_SCORING = ("files", "frames", "entries", "marks", "scores", "lesions", "breasts")
 
 
 def score_untrained(job: Job, recipe: Recipe, where: str | None = None) -> Summary:
@@ -44,11 +44,8 @@ def score_untrained(job: Job, recipe: Recipe, where: str | None = None) -> Summa
 
 def score(job: Job, registered: RegisteredModel, where: str | None = None) -> Summary:
     lake, summary, chosen = job.lake, Summary(), subjects(job.lake, where) if where else None
-    if chosen is None and lake.lookup("settled", method=[registered.id], inputs=[_revisions(lake)]).num_rows:
-        # Neither Spark nor the model need be opened.
-        lake.use(**lake.scored_by(registered.id))
-        summary.say(f"Scored 0 new frames and 0 marked lesions with {registered}: nothing is new.", frames_scored=0)
-        return summary
+    if chosen is None and (idle := if_settled(lake, registered)):
+        return idle
 
     model, recipe = registered.model, registered.model.recipe
     _require_images(lake, model, chosen, where)
@@ -83,12 +80,8 @@ def score(job: Job, registered: RegisteredModel, where: str | None = None) -> Su
             f"the views of {counted(combined.rejected, 'lesion')} could not be combined: {combined.commonest}"
         )
     if chosen is None and not waiting and combined.done == combined.tried:
-        lake.add_rows("settled", [{"method": registered.id, "inputs": _revisions(lake)}])
+        settle(lake, registered)
     return summary
-
-
-def _revisions(lake: Lake) -> str:
-    return " ".join(f"{lake.snapshots[table].metadata().id}@{lake.revision(table)}" for table in _READ_BY_SCORING)
 
 
 def _require_images(lake: Lake, model: Model, chosen: DataFrame | None, where: str | None) -> None:

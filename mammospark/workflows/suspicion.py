@@ -128,10 +128,10 @@ def train_suspicion(
 
 
 def _frames(lake: Lake, breasts: pd.DataFrame, kinds: list[str]) -> pd.DataFrame:
-    told = ["source", "frame", "device", "row_spacing_mm", F.col("inputs").alias("frame_inputs")]
+    told = ["source", "frame", "device", "row_spacing_mm", "inputs AS frame_inputs"]
     rows = members(lake).where((F.col("modality") == "MG") & F.col("kind").isin(kinds))
     rows = rows.select("source", "frame", "breast", "image_id", "modality", "kind", "picture")
-    rows = rows.join(lake["pictures"].select(told), ["source", "frame"]).where("row_spacing_mm IS NOT NULL")
+    rows = rows.join(lake["pictures"].selectExpr(*told), ["source", "frame"]).where("row_spacing_mm IS NOT NULL")
     table = rows.join(on_spark(lake, breasts, "breast", "fold"), "breast").toArrow().to_pandas()
     return table.sort_values(["picture", "source"]).drop_duplicates(["breast", "image_id", "frame"], ignore_index=True)
 

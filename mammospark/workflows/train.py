@@ -150,7 +150,8 @@ def validate(
         parts = Parts(results.pop() if keep else {}, prepared.outliner, needs_spacing=bool(stretched))
         scores, interpreters = zip(*results, strict=True)
         diagnoses = Diagnoses(
-            dict(zip(map(int, folds[: len(results)]), interpreters, strict=True)), prepared.fold_outliners
+            dict(zip((int(fold) for fold in folds if fold is not None), interpreters, strict=True)),
+            prepared.fold_outliners,
         )
         validated[modality] = Validated(marks.join(pd.concat(scores)).join(prepared.overlaps), parts, diagnoses)
     return validated

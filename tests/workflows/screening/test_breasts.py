@@ -55,7 +55,7 @@ def test_each_breast_says_how_much_of_it_was_seen(clinic):
     assert sorted(rows[["patient_id", "laterality", "status", "views_scored", "views_failed"]].to_numpy().tolist()) == [
         ["damaged", "L", "partial", 1, 1],
         ["lost", "R", "unscored", 0, 1],
-        *[["nobody", "L", "partial", 1, 0]] * 2,
+        ["nobody", "L", "complete", 2, 0],
         *[["sideless", "?", "partial", 1, 0]] * 2,
         ["single", "L", "partial", 1, 0],
         ["spotted", "L", "complete", 2, 0],
