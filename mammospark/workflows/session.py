@@ -51,6 +51,7 @@ def _for_one_machine() -> dict[str, str]:
         "spark.sql.shuffle.partitions": str(os.cpu_count() or 1),
         "spark.sql.adaptive.enabled": "false",
         "spark.sql.codegen.wholeStage": "false",
+        "spark.sql.codegen.factoryMode": "NO_CODEGEN",
         "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",
         "spark.sql.artifact.isolation.enabled": "false",
         "spark.ui.enabled": "false",
@@ -77,7 +78,9 @@ def _submitted() -> SparkSession:
 
 def _embedded() -> SparkSession:
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    options = f"-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Dlog4j2.configurationFile={_QUIET.as_uri()}"
+    # With the quick compiler alone Java keeps 48 MB for code, which Spark fills within minutes, and then crawls.
+    options = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
+    options += f" -Dlog4j2.configurationFile={_QUIET.as_uri()}"
     settings = {"spark.driver.memory": os.environ.get("SPARK_DRIVER_MEMORY", "2g")}
     settings |= {"spark.driver.defaultJavaOptions": options}
     builder = SparkSession.builder.appName("mammospark").config(map=dict(settings | _for_one_machine()))

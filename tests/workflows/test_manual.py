@@ -32,7 +32,7 @@ def test_every_synopsis_is_accepted_with_all_its_options(page):
 
 def test_the_examples_run_one_after_another(mammograms, edited, tmp_path):
     edited(mammograms, lambda rows: rows, "marks.csv")
-    outcomes = write_phantom_cohort(tmp_path / "cohort", women=14, prevalence=0.25, shape=(256, 200))
+    outcomes = write_phantom_cohort(tmp_path / "cohort", women=16, prevalence=0.12, shape=(256, 200))
     shutil.move(outcomes.with_name("images"), tmp_path / "archive")
     shutil.move(outcomes, tmp_path / "outcomes.csv")
     with contextlib.chdir(tmp_path):

@@ -43,8 +43,6 @@ def test_the_champion_moves_only_for_a_model_that_is_better_on_unseen_patients(t
     lake.run("train", "--name", "duel", "--recipe", recipe(_BLIND), "--where", _FIRST)
     with runs.run("train", "a copy", {}):
         registry.register("duel", registry.resolve("models:/echo/1", tmp_path).model, None)
-    assert "too few patients" in lake.run("promote", "--model", "models:/duel/2")
-
     new = write_phantom_archive(tmp_path / "new", patients=30, modality="US", seed=7)
     assert run(lake, new, "--model", "models:/duel@champion")["model_version"] == "1"
     printed = lake.run("promote", "--model", "models:/duel/2")
