@@ -31,16 +31,20 @@ class WrongCall(InputError):
     """The arguments are at fault, and not the data."""
 
 
-class Skipped(InputError):
-    """A sound file that is no breast image, such as a report. Archives are full of them, so they fail no job."""
-
-
-class Damaged(InputError):
-    """An image whose pixels cannot be read. `facts` has what its header says of whose view it is."""
+class Unread(InputError):
+    """A file that gives no image. `facts` has what its header says of whose it is."""
 
     def __init__(self, message: str, facts: dict[str, Any] | None = None) -> None:
         super().__init__(message)
         self.facts = facts or {}
+
+
+class Skipped(Unread):
+    """A sound file that is no breast image, such as a report. Archives are full of them, so they fail no job."""
+
+
+class Damaged(Unread):
+    """An image whose pixels cannot be read."""
 
 
 @dataclass(frozen=True)

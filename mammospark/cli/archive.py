@@ -21,7 +21,7 @@ def declare(commands: Commands) -> None:
     _intake(commands.add(ingest, "read images, marks, labels and outcomes into a lake", "--lake"))
     sub = commands.add(run, "ingest, then score with the champion, and print a summary as JSON", "--lake")
     _intake(sub)
-    commands.option(sub, "--model", help="default: the champion of the model that last scored the lake")
+    commands.option(sub, "--model", help="default: the champion, if there is only one name")
     sub.add_argument("--summary", type=Path, metavar="FILE", help="write the JSON here too")
     sub.set_defaults(show=_as_json)
     commands.add(status, "say what a lake holds", "--lake")

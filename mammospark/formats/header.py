@@ -51,6 +51,8 @@ class Header:
     """Manufacturer and model."""
     kind: str | None = None
     """One of `records.KINDS`."""
+    instance_id: str | None = None
+    """By which a damaged file is known when it is sent again."""
 
 
 @dataclass(frozen=True)

@@ -135,7 +135,9 @@ def decoding(name: str, file: GuardedFile, facts: dict[str, Any]) -> Iterator[No
     try:
         with silenced():
             yield
-    except (Skipped, MemoryError, ImportError):
+    except Skipped as refusal:
+        raise Skipped(str(refusal), facts) from None
+    except (MemoryError, ImportError):
         raise
     except Exception as error:
         unexplained = f"the {name} file is truncated or damaged ({type(error).__name__}): copy it again"

@@ -23,7 +23,7 @@ _TITLES = {
     "study_date": "",
     "laterality": "side cancer_side",
     "result": "pathology outcome cancer malignant",
-    "diagnosis_date": "date_of_diagnosis cancer_date cancer_diagnosis_date diagnosed_on",
+    "diagnosis_date": "date_of_diagnosis cancer_date cancer_diagnosis_date diagnosed_on dx_date",
     "follow_up_end": "end_of_follow_up follow_up_end_date follow_up_until last_follow_up last_follow_up_date",
     "label_source": "",
 }
@@ -58,7 +58,8 @@ def is_outcomes(path: Path) -> bool:
         columns = _sheet(path).columns
     except InputError:
         return False
-    return "image" not in columns and any(_COLUMNS.get(title) in _SAID for title in columns)
+    # With boxes or masks it is a manifest whose `image` column is misnamed, and is refused as one.
+    return not {"image", "mask", "x", "width"} & set(columns) and any(_COLUMNS.get(title) in _SAID for title in columns)
 
 
 def read_outcomes(path: Path) -> list[Outcome]:
@@ -67,6 +68,12 @@ def read_outcomes(path: Path) -> list[Outcome]:
     for title in (title for title in sheet.columns if title in _COLUMNS):
         if (first := titles.setdefault(_COLUMNS[title], title)) != title:
             raise InputError(f"{path.name} has both `{first}` and `{title}`, which mean the same: keep one")
+    unread = [title for title in sheet.columns if title not in _COLUMNS]
+    if not titles.keys() & {"result", "diagnosis_date"} and (unread or "laterality" in titles):
+        raise InputError(
+            f"{path.name} has no `result` or `diagnosis_date` column, so it would clear everyone of cancer. Rename the "
+            f"column that tells of cancers; if all are free of it, remove {', '.join(unread) or 'the side'}"
+        )
     if not sheet.rows:
         raise InputError(f"{path.name} has a header but no rows")
     parsers = _parsers(sheet, titles)
@@ -92,6 +99,8 @@ def _parsers(sheet: Sheet, titles: dict[str, str]) -> dict[str, Parser]:
 
     def parse(column: str, text: str) -> Any:
         plain = unicodedata.normalize("NFKC", text)
+        if column == "diagnosis_date" and plain.lower() in ("unknown", "?"):
+            raise ValueError("is unknown, which may mean a cancer: give the result malignant, or leave it empty")
         return None if plain.lower() in cells.MISSING else by_column[column](plain)
 
     return {column: cache(partial(parse, column)) for column in titles}
@@ -123,6 +132,8 @@ def _outcome(row: SheetRow, titles: dict[str, str], parsers: dict[str, Parser]) 
             faults.append(f"{title} {error}")
     if not faults and not values["patient_id"]:
         faults.append("patient_id is empty or a placeholder, so the row is nobody's")
+    if values.get("result") == "normal" and values.get("diagnosis_date"):
+        faults.append("the result says no cancer, but there is a diagnosis date: empty one of the two")
     if values.get("label_source") == "reader":
         faults = [OPINION]
     if row.fault or faults:

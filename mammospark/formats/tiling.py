@@ -15,7 +15,7 @@ from mammospark.formats import tiles
 from mammospark.formats.header import Header
 from mammospark.formats.images import format_of, read_image, read_mask
 from mammospark.formats.sources import is_archive, members, open_source
-from mammospark.records import Damaged, Failure, InputError, Mask, Skipped, attempt, failure_of
+from mammospark.records import Failure, InputError, Mask, Skipped, Unread, attempt, failure_of
 
 _NAMED_AS_IMAGE = re.compile(r"\.(dcm|dicom|ima|png|jpe?g|tiff?|pgm|bmp)$", re.IGNORECASE)
 
@@ -27,7 +27,7 @@ def tile_source(source: str) -> Iterator[dict[str, Any]]:
     except (zipfile.BadZipFile, zlib.error):
         yield asdict(Failure("its zip archive is damaged: copy it again"))
     except Exception as error:
-        facts = error.facts if isinstance(error, Damaged) else {}
+        facts = error.facts if isinstance(error, Unread) else {}
         yield facts | asdict(failure_of(error)) | {"skipped": isinstance(error, Skipped)}
 
 

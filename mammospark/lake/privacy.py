@@ -13,9 +13,9 @@ from typing import Any
 from mammospark.lake.store import Store
 from mammospark.records import WrongCall
 
-HASHED = ("patient_id", "study_id", "series_id", "lesion_id")
+HASHED = ("patient_id", "study_id", "series_id", "lesion_id", "instance_id")
 _LEAST_KEY = 16
-_ANY, _NONE = "\0any", "\0none"
+_ANY = "\0any"
 
 
 @dataclass(frozen=True)
@@ -35,15 +35,20 @@ class Tombstones:
     def has(self, *parts: str | None) -> bool:
         return bool(self.tokens) and self.token(*parts) in self.tokens
 
-    def for_patient(self, patient_id: str, site: str | None, issuer: str | None) -> Iterator[str]:
-        """She is known again with her site and issuer, and where either she or a file has none."""
-        for place in product((site or _NONE, _ANY), (issuer or _NONE, _ANY)):
-            yield self.token("patient", patient_id, *place)
+    def for_patient(self, patient_id: str, site: str | None, issuer: str | None, alone: bool) -> Iterator[str]:
+        """All rows that would be taken for hers. `alone` says that no namesake shares her site."""
+        # Within a site, files with no issuer join the only issuer that uses their identifier.
+        for stated in {issuer, *([None if issuer else _ANY] if alone else [])}:
+            yield self.token("patient", patient_id, site, stated)
+        # An outcome may leave out her site or issuer, or give the site as its issuer.
+        for place in product({site, None}, {issuer, site, None}):
+            yield self.token("outcome", patient_id, *place)
 
     def has_patient(self, row: dict[str, Any]) -> bool:
-        site, issuer = row.get("site"), row.get("stated_issuer", row.get("issuer"))
-        places = product(*((name, _NONE) if name else (_ANY,) for name in (site, issuer)))
-        return bool(row.get("patient_id")) and any(self.has("patient", row["patient_id"], *place) for place in places)
+        who = row.get("patient_id"), row.get("site")
+        if "stated_issuer" in row:
+            return self.has("outcome", *who, row["stated_issuer"])
+        return self.has("patient", *who, row.get("issuer")) or self.has("patient", *who, _ANY)
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,7 @@ class Lake(Store):
         return self.spark.createDataFrame(rows.cast(schema).combine_chunks() if len(rows) else schema.empty_table())
 
     def add(self, table: str, rows: DataFrame) -> list[dict[str, Any]]:
-        """Spark writes the files and delta-rs commits them. Returns each new row's `reason`, and any `status`.
+        """Spark writes the files and delta-rs commits them. Returns each new row's `reason`, `status` and `frame`.
 
         Columns that `rows` lacks are null.
         """
@@ -101,7 +101,7 @@ class Lake(Store):
         self.commit(table, files)
         if not files:
             shutil.rmtree(folder)
-        return [row for file in files for row in pq.ParquetFile(file).read(["reason", "status"]).to_pylist()]
+        return [row for file in files for row in pq.ParquetFile(file).read(["reason", "status", "frame"]).to_pylist()]
 
     def commit(self, table: str, files: Iterable[Path], replaced: Iterable[Path] = ()) -> None:
         super().commit(table, files, replaced)

@@ -10,10 +10,12 @@ from mammospark.lake.sql import SPARK, each, exact, key, newest, spelled
 from mammospark.lake.tables import ABOUT_IMAGE, ABOUT_MARK, COLUMNS, HEADER, SCREENING
 from mammospark.records import KINDS
 
+# A spacing that was given with `--modality MG` is not that of the ultrasound images in the same folder.
+_SPACING = "CASE WHEN coalesce(coalesce(g.modality, f.modality) = default_modality, true) THEN default_spacing_mm END"
 _DEFAULTS = {
     "modality": "default_modality",
-    "row_spacing_mm": "default_spacing_mm",
-    "column_spacing_mm": "default_spacing_mm",
+    "row_spacing_mm": _SPACING,
+    "column_spacing_mm": _SPACING,
     "kind": f"'{KINDS[0]}'",
 }
 _STATED = [name for name in HEADER if name != "issuer"]
@@ -88,7 +90,7 @@ VIEWS = {
             {each("LATEST({0}) AS {0}", [*HEADER, *ABOUT_IMAGE])}, LATEST(unlocated) AS image_pathology
         FROM (
             SELECT *, CASE WHEN claim IS NULL THEN pathology END AS unlocated,
-                CASE WHEN opinion IS NULL THEN manifest END AS listed_in
+                CASE WHEN coalesce(label_source, '') <> 'reader' THEN manifest END AS listed_in
             FROM {{attached}}
         ) AS s GROUP BY source""",
     "described": f"""
@@ -96,10 +98,11 @@ VIEWS = {
             coalesce(g.issuer, CASE WHEN coalesce(g.patient_id, f.patient_id) = f.patient_id THEN f.issuer END)
                 AS stated_issuer,
             CASE WHEN g.row_spacing_mm IS NOT NULL THEN 'manifest' WHEN f.row_spacing_mm IS NOT NULL
-                THEN spacing_source WHEN default_spacing_mm IS NOT NULL THEN '--spacing-mm' END AS spacing_source,
+                THEN spacing_source WHEN {_SPACING} IS NOT NULL THEN '--spacing-mm' END AS spacing_source,
             {each("{0}", ABOUT_IMAGE)}, image_pathology, manifest, g.series_id AS given_series
         FROM {{files}} AS f LEFT JOIN {{given}} AS g ON f.source = g.source
-        WHERE f.image_id IS NOT NULL""",
+        LEFT JOIN (SELECT DISTINCT mask_file FROM {{entries}}) AS m ON f.source = m.mask_file
+        WHERE f.image_id IS NOT NULL AND (m.mask_file IS NULL OR g.source IS NOT NULL)""",
     "images": _identified(
         f"SELECT *, nullif(concat_ws('/', site, coalesce(stated_issuer, {_SOLE_ISSUER})), '') AS issuer "
         "FROM {described}"
@@ -109,7 +112,10 @@ VIEWS = {
             LATEST(issuer) AS stated_issuer
         FROM (
             SELECT source, CAST(0 AS BIGINT) AS precedence, site, issuer, default_modality, {each("{0}", _OF_A_VIEW)}
-            FROM {{files}} WHERE reason IS NOT NULL AND skipped IS NOT TRUE
+            FROM {{files}} AS f LEFT JOIN (
+                SELECT DISTINCT instance_id AS resent FROM {{files}} WHERE image_id IS NOT NULL
+            ) AS whole ON instance_id = resent
+            WHERE reason IS NOT NULL AND skipped IS NOT TRUE AND resent IS NULL
             UNION ALL
             SELECT e.source, e.revision AS precedence, e.site, e.issuer, default_modality, {each("e.{0}", _OF_A_VIEW)}
             FROM {{entries}} AS e LEFT JOIN {{files}} AS f ON e.source = f.source

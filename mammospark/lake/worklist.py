@@ -27,6 +27,9 @@ _STRONGEST = f"""filter(findings, f -> f.origin = 'marked' OR {MOST_DETECTIONS} 
 _HIT = """exists(findings, f -> f.origin = 'detected' AND exists(cancers, c ->
     f.x + f.width / 2 BETWEEN c.x AND c.x + c.width AND f.y + f.height / 2 BETWEEN c.y AND c.y + c.height))"""
 _FLAGGED = "array_max(transform(filter(findings, f -> array_contains(cancers.mark_id, f.mark_id)), f -> f.flagged))"
+# A reader's opinion changes no ranking.
+_P_MARKED = """array_max(transform(filter(lesions, l -> exists(marks, m -> m.mark_id = l.mark_id AND NOT m.by_reader)),
+    l -> l.lesion_p_malignant))"""
 # With no suspicion there are only marks to go by. A frame whose marks have changed has lost its findings for now.
 _STATUS = """CASE
     WHEN suspicion IS NOT NULL THEN IF(whole AND NOT coalesce(wanting, true), 'complete', 'partial')
@@ -128,7 +131,7 @@ def _seen_sides(frames: DataFrame) -> DataFrame:
         F.collect_set("image_id").alias("image_ids"),
         F.collect_set("modality").alias("modalities"),
         _united("flags"),
-        F.max(F.array_max("lesions.lesion_p_malignant")).alias("p_marked"),
+        F.max(F.expr(_P_MARKED)).alias("p_marked"),
         F.bool_or(F.col("status").isin("unscored", "failed", "partial")).alias("wanting"),
         F.bool_or(searched).alias("searched"),
         F.bool_or(located | F.col("unlocated")).alias("known"),

@@ -99,7 +99,8 @@ class Study:
 
     @property
     def title(self) -> str:
-        return self.patient_id or f"No patient id ({self.key[:6]})"
+        """An image with no patient or study goes by the start of its `image_id`, which `export images` lists."""
+        return self.patient_id or f"No patient id ({self.key[:6] if '|' in self.identity else self.identity[:8]})"
 
     @property
     def not_assessed(self) -> list[str]:

@@ -12,6 +12,12 @@ if TYPE_CHECKING:
     from mammospark.analysis.recipe import Recipe
 
 _COLUMNS = r"source|manifest|patient_id|patient|study_id|study|series_id|lesion_id"
+_HARMLESS = {
+    *("modality", "laterality", "view", "kind", "device", "site", "split", "age", "breast_density", "study_date"),
+    *("lesion_type", "pathology", "label_source", "shape", "margin", "assessment", "has_mask"),
+    *("width", "height", "rows", "columns", "frames", "row_spacing_mm", "column_spacing_mm"),
+    *("and", "or", "not", "in", "is", "null", "like", "rlike", "between", "true", "false", "date"),
+}
 _PATH = r"(?:~?/|\.\.?/|[A-Za-z]:[\\/]|\\\\|[a-z0-9]+://)"
 
 
@@ -39,13 +45,13 @@ def _hashed(value: str) -> str:
 
 
 def redacted(where: str | None) -> str | None:
-    """A filter may name files or patients, which no run holds.
+    """A filter may name files or patients, also by a manifest's own columns, and no run holds those.
 
-    >>> redacted("source LIKE '/scans/jane/%'"), redacted("folder LIKE '%/jane'"), redacted("device = 'A'")
-    ('(names files or patients)', '(names files or patients)', "device = 'A'")
+    >>> redacted("source LIKE '/scans/jane/%'"), redacted("mrn <> 777"), redacted("device = 'A' AND age > 50")
+    ('(names files or patients)', '(names files or patients)', "device = 'A' AND age > 50")
     """
-    private = where and re.search(rf"\b({_COLUMNS})\b|['\"]%?{_PATH}", where, re.IGNORECASE)
-    return "(names files or patients)" if private else where
+    words = set(re.findall(r"\b[^\W\d]\w*", re.sub(r"'[^']*'|\"[^\"]*\"", "", (where or "").lower())))
+    return where if words <= _HARMLESS else "(names files or patients)"
 
 
 def without_paths(text: str) -> str:

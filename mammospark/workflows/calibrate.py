@@ -25,6 +25,7 @@ from mammospark.workflows.train import announce, recipe_parameters
 SENSITIVITY = 0.9
 LEAST_CANCERS = 3
 LEAST_BREASTS = 20
+_MOST_WITH_CANCER = 0.5
 
 
 def calibrate(
@@ -50,9 +51,19 @@ def calibrate(
                 f"only {len(known):,} of {counted(len(scored), 'breast')} have a label, and none comes from outcomes, "
                 "so their share of cancers is not the population's: ingest outcomes, or state --prevalence"
             )
+        women = scored.groupby("patient")[["followed", "study_cancer"]].max()
+        followed = women[women["followed"]]
+        selected = followed["study_cancer"].eq(1).mean() > _MOST_WITH_CANCER and len(followed) < 0.9 * len(women)
+        if prevalence is None and selected:
+            raise InputError(
+                f"outcomes cover {len(followed):,} of {counted(len(women), 'patient')}, and most of those have "
+                "cancer, so they are not the population's: add a follow_up_end for the others, or state --prevalence"
+            )
         used, recall = known, Recall.fit(known["suspicion"].to_numpy(), cases, sensitivity, prevalence)
         weighted = f", weighted to a prevalence of {prevalence:.2%}" if prevalence else ""
         summary.say(f"Calibrated on {counted(len(known), 'breast')} with {counted(cancers, 'cancer')}{weighted}.")
+        if unknown := len(scored) - len(known):
+            summary.say(f"Left out {counted(unknown, 'breast')} whose outcome is not known, or not yet.")
         if cancers < 50:
             summary.say(f"With so few, expected cancers may be off by a factor of {2.72 ** (2 / cancers**0.5):.1f}.")
         if not recall_rate and cancers / (cancers + 1) < sensitivity - 1e-9:
@@ -102,6 +113,7 @@ def calibrate(
         summary.figures |= figures
         announce(summary, registered.name, model, registered.weights, job.lake)
     summary.say("`score` with the new version reads no pixels again. Judge it with `evaluate`, on other patients.")
+    summary.say("`run` uses it once you name it with --model, or once `promote` has judged it on other patients.")
     return summary
 
 

@@ -37,7 +37,8 @@ def compare(job: Job, recipes: Sequence[Recipe], where: str | None = None, hold_
     if not usable:
         raise InputError(" ".join(summary.lines))
     shared = {key: parameters(job, recipes[0], cohort)[key] for key in ("data_version", "folds", "where")}
-    with runs.run("compare", f"compare {', '.join(names)}", shared | {"recipes": ", ".join(names)}):
+    with runs.run("compare", f"compare {', '.join(names)}", shared | {"recipes": ", ".join(names)}) as run_id:
+        job.lake.note_use("run", run_id, cohort.rows["image_id"])
         results = {}
         for recipe in recipes:
             own = Summary()

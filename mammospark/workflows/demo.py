@@ -52,6 +52,6 @@ def demo(folder: Path, progress: Progress, show: Callable[[str, Summary], None])
             show(f"export {table} --lake {lake} --out {out}", export(job, table, out))
         show(f"report --lake {lake} --out {folder / 'report'}", report(job, folder / "report", None, None, 20, 10))
     show(f"status --lake {lake}", status(lake))
-    ui = f"mlflow ui --backend-store-uri {runs.shown(runs.tracking_uri())}"
+    ui = f"MLFLOW_DISABLE_TELEMETRY=true mlflow ui --backend-store-uri {runs.shown(runs.tracking_uri())}"
     places = [f"The report: {folder / 'report' / 'index.html'}", f"Scores and outlines: {folder / 'findings.csv'}"]
     return Summary(["", _PHANTOMS, *places, f"Runs, plots and the model: {ui}"])

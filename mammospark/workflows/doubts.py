@@ -48,6 +48,16 @@ def about_lapsed_rows(lake: Store, summary: Summary) -> None:
     _say(lake, summary, lapsed, "file", message + "Check it, and ingest it again.")
 
 
+def about_reused_paths(lake: Store, revision: int, summary: Summary) -> None:
+    replaced = (
+        "FROM (SELECT f.source FROM {files} AS f JOIN {stored_files} AS old ON f.source = old.source "
+        f"WHERE f.revision >= {revision} AND f.patient_id <> old.patient_id AND f.image_id <> old.image_id) AS reused "
+        "GROUP BY source"
+    )
+    message = "Another patient's image has taken the place of {}. The earlier one has left the tables: "
+    _say(lake, summary, replaced, "file", message + "to keep it, ingest it under a path of its own.")
+
+
 def _say(lake: Store, summary: Summary, groups: str, noun: str, message: str) -> None:
     [found] = lake.query(
         f"SELECT count(*) AS n, min(source) AS source FROM (SELECT min(source) AS source {groups}) AS g"

@@ -44,9 +44,9 @@ def admitted(
     for name, manifest in manifests.items():
         rows = []
         for row in manifest.rows:
-            identifiers = {column: getattr(row, column) for column in (*HASHED, "issuer")}
+            identifiers = {column: getattr(row, column) for column in (*HASHED, "issuer") if hasattr(row, column)}
             if stored := admission(identifiers | {"site": site}):
-                rows.append(replace(row, **{column: stored[column] for column in HASHED}))
+                rows.append(replace(row, **{column: stored[column] for column in identifiers}))
             else:
                 barred |= {row.image, row.mask or row.image}
         kept[name] = Manifest(rows, [problem for problem in manifest.problems if problem.image not in barred])
@@ -126,6 +126,7 @@ def _digest(value: Any) -> str:
 def _entry(row: ManifestRow, image: Row | None) -> tuple[Row, Row | None]:
     """A row as it is stored, and the mark that it claims. A file that is gone from its folder is still in the lake."""
     entry = {name: getattr(row, name) for name in COLUMNS["entries"] if hasattr(row, name)} | {"source": row.image}
+    entry["mask_file"] = None if (row.mask or "").startswith("data:") else row.mask
     reading = {name: getattr(row, name, None) or row.extra.get(name) for name in READING_COLUMNS}
     reading = {name: value and str(value) for name, value in reading.items()}
     entry["reading"] = json.dumps(reading) if any(reading.values()) else None
@@ -143,7 +144,7 @@ def _entry(row: ManifestRow, image: Row | None) -> tuple[Row, Row | None]:
     claim = {name: image[name] for name in ("image_id", "rows", "columns", "greyscale")}
     claim |= {"frame": row.frame or 0, "mask_file": row.mask, "stretch_mask": row.stretch_mask}
     claim |= asdict(row.box) if row.box else {}
-    mask = look_up(row.mask) if row.mask and not row.mask.startswith("data:") else None
+    mask = look_up(entry["mask_file"]) if entry["mask_file"] else None
     claim |= {"claim": _digest(claim), "mask_stamp": mask and mask.stamp}
     return entry | {"claim": claim["claim"]}, claim
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
+from pyspark.sql import functions as F
 
 from mammospark.lake import tables
 from mammospark.lake.privacy import Admission, Tombstones
@@ -30,6 +32,7 @@ class _Traces:
     images: set[str]
     shared: set[str]
     """Images that are also filed under another patient."""
+    masks: set[str]
 
 
 def forget(job: Job, patient_id: str, issuer: str | None = None, key_file: Path | None = None) -> Summary:
@@ -38,14 +41,18 @@ def forget(job: Job, patient_id: str, issuer: str | None = None, key_file: Path 
     stored_id = Admission.to(lake, key_file).hashed(patient_id) if key_file else patient_id
     tombstones, current = Tombstones.of(lake), _current(lake, "patient_id", {stored_id})
     places = _places(current, issuer) or _places_without_images(lake, stored_id, issuer)
-    if not places and not tombstones.has_patient({"patient_id": stored_id}):
+    # Under this the lake remembers that she was forgotten, and what had used her.
+    receipt = tombstones.token("receipt", stored_id)
+    if not places and receipt not in tombstones.tokens:
         hint = "; its identifiers are hashed, so give --key-file" if lake.setting("key") and not key_file else ""
         raise WrongCall(f"the lake has no patient {patient_id}{f' of {issuer}' if issuer else ''}{hint}")
 
-    tokens = {token for site, stated in places for token in tombstones.for_patient(stored_id, site, stated)}
     hers = [row for row in current if issuer is None or (row["issuer"] or "") == issuer]
+    crowded = {row["site"] for row in current if row not in hers}
+    tokens = {receipt}.union(*(tombstones.for_patient(stored_id, *place, place[0] not in crowded) for place in places))
     traces = _traces(lake, stored_id, hers, Tombstones(tombstones.salt, frozenset(tokens)))
-    _name_uses(lake, traces, summary)
+    _name_uses(lake, traces, receipt, summary)
+    tokens |= {tombstones.token("mask", mask) for mask in traces.masks}
     tokens |= {tombstones.token("image", image) for image in traces.images}
     tokens |= {tombstones.token("copy", *copy) for copy in traces.copies}
     tokens |= {tombstones.token("path", source) for source, _ in traces.copies}
@@ -100,6 +107,10 @@ def _places_without_images(lake: Lake, patient_id: str, issuer: str | None) -> s
 def _traces(lake: Lake, patient_id: str, hers: list[Row], her: Tombstones) -> _Traces:
     earlier = [row for table in ("files", "entries") for row in lake.lookup(table, patient_id=[patient_id]).to_pylist()]
     copies = {(row["source"], row["image_id"]) for row in (*hers, *filter(her.has_patient, earlier))}
+    named = lake.lookup("entries", source={source for source, _ in copies}).to_pylist()
+    masks = {row["mask_file"] for row in named if row["mask_file"] and (row["source"], row["image_id"]) in copies}
+    # A folder that was listed before its manifest was known had its masks taken for images.
+    copies |= {(row["source"], row["image_id"]) for row in lake.lookup("files", source=masks).to_pylist()}
     holders = _current(lake, "image_id", {image for _, image in copies if image})
     patients = {None, *(row["patient"] for row in hers)}
     # A copy with no patient is hers too. A file that has since been given to another patient is not.
@@ -108,11 +119,24 @@ def _traces(lake: Lake, patient_id: str, hers: list[Row], her: Tombstones) -> _T
     shared = {image for _, image in others}
     # Her files may have been rejected before they were read, or after.
     copies = (copies | {(source, None) for source, _ in copies}) - others
-    return _Traces(copies, {image for _, image in copies if image} - shared, shared & {row["image_id"] for row in hers})
+    copies |= {(archive, None) for archive in _archives_of(lake, {source for source, _ in copies})}
+    images = {image for _, image in copies if image} - shared
+    return _Traces(copies, images, shared & {row["image_id"] for row in hers}, masks)
 
 
-def _name_uses(lake: Lake, traces: _Traces, summary: Summary) -> None:
-    names: defaultdict[str, set[str]] = defaultdict(set)
-    for use in lake.lookup("uses", image_id=traces.images | traces.shared).to_pylist():
-        names[use["kind"]].add(use["name"])
-    summary.lines += [f"{label}: {', '.join(sorted(names[kind])) or 'none'}." for kind, label in _USES.items()]
+def _archives_of(lake: Lake, sources: set[str]) -> Iterator[str]:
+    """The zips that hold no other patient's file. Their names may be hers."""
+    for archive in {found[0] for source in sources if (found := re.match(r".*?\.zip(?=/)", source, re.IGNORECASE))}:
+        members = lake["files"].where(F.col("source").startswith(f"{archive}/") & ~F.col("source").isin(*sources))
+        if members.isEmpty():
+            yield archive
+
+
+def _name_uses(lake: Lake, traces: _Traces, receipt: str, summary: Summary) -> None:
+    """They are noted again under the receipt, so that a second call names them too."""
+    uses = lake.lookup("uses", image_id={receipt, *traces.images, *traces.shared}).to_pylist()
+    named = {(use["kind"], use["name"]) for use in uses}
+    new = named - {(use["kind"], use["name"]) for use in uses if use["image_id"] == receipt}
+    lake.add_rows("uses", [{"kind": kind, "name": name, "image_id": receipt} for kind, name in sorted(new)])
+    for kind, label in _USES.items():
+        summary.say(f"{label}: {', '.join(sorted(name for own, name in named if own == kind)) or 'none'}.")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
+from pyspark.sql import functions as F
 
 from mammospark.lake.privacy import Admission
 from mammospark.lake.spark import Lake
@@ -44,9 +45,17 @@ def ingest(
         others = {*barred, *manifests, *named.outcomes, *(row.mask for row in rows if row.mask), *_tables(lake)}
         if others := {other for other in others - images if not other.startswith("data:")}:
             listing = listing.join(lake.from_arrow(pa.table({"source": sorted(others)})), "source", "anti")
+        if lake.paths("entries"):
+            masks = lake["entries"].select(F.col("mask_file").alias("source"))
+            listing = listing.join(masks, "source", "anti")
+        revision = lake.revision("files")
         reader.read(listing)
         read, unchanged = reader.tally.done, reader.unchanged
         summary.say(f"Read {counted(read, 'new file')}; {unchanged:,} were unchanged.", files_unchanged=unchanged)
+        if reader.restated:
+            summary.say(f"The options now also hold for {counted(reader.restated, 'unchanged file')}.")
+        if read and revision > 1:
+            doubts.about_reused_paths(lake, revision, summary)
     if passed := reader.forgotten + len(barred):
         summary.say(f"Passed over {counted(passed, 'file')} of forgotten patients.")
 
@@ -58,7 +67,7 @@ def ingest(
     summary.figures["rows_rejected"] = entries.rejected
     files.report(summary, "file")
     entries.report(summary, "manifest row", fatal=False)
-    if files.done or site or summary.figures.get("rows_recorded"):
+    if files.done or reader.restated or (summary.figures.get("rows_recorded") and any(row.patient_id for row in rows)):
         doubts.about_patients(lake, summary)
     if files.done:
         doubts.about_lapsed_rows(lake, summary)

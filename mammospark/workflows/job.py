@@ -92,8 +92,12 @@ class Job:
 
         def work(batch: DataFrame, done: Accumulator[int]) -> None:
             added = lake.add(table, prepared()(batch, done).join(F.broadcast(repeated), ["inputs", "reason"], "anti"))
+            tally.skip(row["reason"] for row in added if row.get("status") == "skipped")
+            added = [row for row in added if row.get("status") != "skipped"]
             tally.count(row["reason"] for row in added)
             tally.partial += sum(row.get("status") == "partial" for row in added)
+            later = [bool(row["reason"]) and row["status"] != "partial" for row in added if row.get("frame")]
+            tally.later_frames.update(later)
 
         tally.tried = self.in_batches(label, todo, "inputs", work, prepared)
         return tally

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,7 +18,11 @@ from mammospark.formats.manifest import Manifest, is_manifest, read_manifest
 from mammospark.formats.outcomes import is_outcomes
 from mammospark.records import WrongCall
 from mammospark.stages.listing import PLACES, list_sources
+from mammospark.workflows.entries import HELD
 from mammospark.workflows.job import Job
+
+_SAVED_AGAIN = re.compile(r" ?\(\d+\)(?=\.csv$)")
+"""How a browser names a second download of the report's labels, which must replace the first."""
 
 
 @dataclass
@@ -60,7 +65,9 @@ def sort_sources(named: Sequence[str | Path], scratch: Path) -> Sources:
             if is_outcomes(local):
                 result.outcomes[source] = local
             else:
-                result.manifests[source] = read_manifest(local, source.rpartition("/")[0] or "/")
+                manifest = read_manifest(local, source.rpartition("/")[0] or "/")
+                opinions = all(row.image.startswith(HELD) for row in manifest.rows)
+                result.manifests[_SAVED_AGAIN.sub("", source) if opinions else source] = manifest
         else:
             result.files.append(source)
     return result

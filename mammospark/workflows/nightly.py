@@ -23,7 +23,7 @@ _COUNTS = ("files_read", "files_unchanged", "files_skipped", "files_rejected", "
 
 
 def run(job: Job, ingest: Callable[[], Summary], uri: str | None = None) -> Summary:
-    """With no `uri`, the champion of the name that last scored this lake, or of the only name that is registered."""
+    """With no `uri`, the champion of the only name that has scored this lake, or else that is registered."""
     lake, summary = job.lake, Summary(figures=dict.fromkeys(_COUNTS, 0))
     lake.reserve_for_ingest()
     # MLflow takes as long to import as the JVM to start.
@@ -55,12 +55,12 @@ def _model(job: Job, uri: str | None) -> RegisteredModel:
     from mammospark.tracking import registry, runs
 
     if uri is None:
-        names = {row["name"] for row in [job.lake.last_used("model")] if row and row["version"]}
+        names = {row["name"] for row in job.lake.lookup("methods", kind=["model"]).to_pylist() if row["version"]}
         if not names:
             with runs.connected() as client:
                 names = {model.name for model in client.search_registered_models(max_results=20)}
         if len(names) != 1:
-            held = f"MLflow has {', '.join(sorted(names))}" if names else "train one, or set MLFLOW_TRACKING_URI"
+            held = f"there are {', '.join(sorted(names))}" if names else "train one, or set MLFLOW_TRACKING_URI"
             raise WrongCall(f"say which model to score with, as --model models:/NAME@{registry.CHAMPION}; {held}")
         uri = f"models:/{names.pop()}@{registry.CHAMPION}"
     return registry.resolve(uri, job.scratch)

@@ -15,6 +15,12 @@ from mammospark.workflows.summary import Summary, counted
 
 _WHOSE = ("patient_id", "stated_issuer", "site")
 _SOUND = "patient_id IS NOT NULL AND reason IS NULL"
+_STRAY = """(
+    SELECT o.source FROM {matched_outcomes} AS o JOIN {images} AS i ON o.patient = i.patient
+    WHERE result IS NOT NULL AND diagnosis_date IS NULL AND (o.study_id IS NOT NULL OR o.study_date IS NOT NULL)
+    GROUP BY o.source, line
+    HAVING count(CASE WHEN o.study_id = i.study_id OR o.study_date = i.study_date THEN 1 END) = 0
+) AS stray"""
 
 
 def record_outcomes(
@@ -43,7 +49,8 @@ def record_outcomes(
     recorded = sum(not row.get("reason") for row in new if row["line"])
     sound = sum(not row["reason"] for row in kept)
     summary.say(
-        f"Recorded {counted(recorded, 'new outcome')} from {Path(name).name}; {sound - recorded:,} were unchanged.",
+        f"Recorded {counted(recorded, 'new outcome')} from {Path(name).name}; {sound - recorded:,} were unchanged. "
+        f"It tells of {counted(sum(map(_is_cancer, kept)), 'cancer')}.",
         outcomes_recorded=summary.figures.get("outcomes_recorded", 0) + recorded,
     )
     if forgotten := len(outcomes) - len(kept):
@@ -51,6 +58,10 @@ def record_outcomes(
     _describe(lake, name, summary)
     if kept and not sound:
         summary.failure = f"no row of {Path(name).name} could be used: {kept[0]['reason']}"
+
+
+def _is_cancer(row: Row) -> bool:
+    return row.get("result") == "malignant" or (bool(row.get("diagnosis_date")) and row["result"] != "benign")
 
 
 def _content(rows: list[Row]) -> str:
@@ -66,7 +77,12 @@ def _describe(lake: Lake, name: str, summary: Summary) -> None:
 
     sound, matched = (of_this_table("", f"{{{view}}} WHERE {_SOUND}") for view in ("outcomes", "matched_outcomes"))
     if waiting := sound["n"] - matched["n"]:
-        summary.say(f"The lake has no image yet for the patients of {counted(waiting, 'outcome')}; they are kept.")
+        summary.say(
+            f"The lake has no image yet for the patients of {counted(waiting, 'outcome')}; they are kept. "
+            "Identifiers must match exactly, leading zeros too."
+        )
+    if stray := of_this_table("", _STRAY)["n"]:
+        summary.say(f"For {counted(stray, 'result')}, the patient has no study of that study_id or study_date yet.")
     if (rejects := of_this_table(", min(reason) AS reason", "{outcome_rejects}"))["n"]:
         summary.say(
             f"Cannot use {counted(rejects['n'], 'outcome')}{', such as' * (rejects['n'] > 1)}: {rejects['reason']}",

@@ -35,6 +35,7 @@ class Reader:
     """Files whose patient a manifest names, whatever their header says."""
     tally: Tally = field(default_factory=Tally)
     unchanged: int = 0
+    restated: int = 0
     forgotten: int = 0
 
     def read(self, listing: DataFrame) -> None:
@@ -65,8 +66,9 @@ class Reader:
     def _compared(self, listing: DataFrame, known: DataFrame) -> DataFrame:
         tombstones = self.admission.forgotten
         if tombstones.tokens:
-            token = F.sha2(F.concat_ws("\n", F.lit(tombstones.salt), F.lit("file"), "source", "stamp"), 256)
-            listing = listing.join(self.job.lake.stored("forgotten"), token == F.col("token"), "anti")
+            for parts in ((F.lit("file"), "source", "stamp"), (F.lit("mask"), "source")):
+                token = F.sha2(F.concat_ws("\n", F.lit(tombstones.salt), *parts), 256)
+                listing = listing.join(self.job.lake.stored("forgotten"), token == F.col("token"), "anti")
         changed = F.expr("known IS DISTINCT FROM stamp OR passing IS TRUE")
         restated = ~changed & (F.struct(*self.options) != F.struct(*(v.alias(k) for k, v in self._stated().items())))
         compared = listing.join(known, "source", "left")
@@ -86,6 +88,7 @@ class Reader:
             f"avg(size) FILTER (WHERE {plain}) AS bytes",
         ).collect()
         self.unchanged += sizes["unchanged"]
+        self.restated += sizes["restated"]
         return sizes.asDict()
 
     def _restate(self, files: DataFrame) -> None:
@@ -100,7 +103,8 @@ class Reader:
         if sizes["new"]:
             per_core = jobs.BATCH_PER_CORE * int(min(max(_USUAL_BYTES / max(sizes["bytes"], 1), 1), 8))
             todo = todo.select("source", "stamp", *self.options)
-            self.tally.tried += self.job.in_batches("Reading files", todo, "source", self._batch, per_core=per_core)
+            tried = self.job.in_batches("Reading files", todo, "source", self._batch, per_core=per_core)
+            self.tally.tried += tried
 
     def _batch(self, batch: DataFrame, done: Accumulator[int]) -> None:
         lake = self.job.lake
@@ -129,8 +133,8 @@ class Reader:
         tombstones, admitted, tokens = self.admission.forgotten, [], []
         for file in map(self.admission.disguised, files):
             source = file["source"]
-            if source not in self.vouched and (
-                tombstones.has_patient(file) or tombstones.has("image", file["image_id"])
+            if tombstones.has("image", file["image_id"]) or (
+                tombstones.has_patient(file) and source not in self.vouched
             ):
                 tokens += [tombstones.token("file", source, file["stamp"]), tombstones.token("path", source)]
                 file = {"image_id": None, "places": file["places"]}

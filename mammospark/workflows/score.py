@@ -17,7 +17,7 @@ from mammospark.lake import findings, plans
 from mammospark.lake.breasts import breast_work
 from mammospark.lake.selection import subjects
 from mammospark.lake.spark import Lake
-from mammospark.records import KINDS, InputError, WrongCall
+from mammospark.records import InputError, WrongCall
 from mammospark.stages.scoring import combine_views, score_breasts, score_frames
 from mammospark.tracking.registry import RegisteredModel
 from mammospark.workflows.job import Job
@@ -60,7 +60,6 @@ def score(job: Job, registered: RegisteredModel, where: str | None = None) -> Su
         plans.frame_work(lake, recipe.reading, chosen),
         lambda: score_frames(job.tiles, shared(), job.ship(registered.weights)),
     )
-    _set_aside_skipped(tally, model)
     combined = Tally()
     if lake.files("marks"):
         lesions = findings.lesion_work(lake, registered.id)
@@ -93,14 +92,6 @@ def _require_images(lake: Lake, model: Model, chosen: DataFrame | None, where: s
         raise WrongCall(f"no image matches --where {where}") if where else InputError("the lake has no image")
     if not modalities & model.parts.keys():
         model.parts_for(min(modalities, key=str))
-
-
-def _set_aside_skipped(tally: Tally, model: Model) -> None:
-    """An image of a kind that the model does not know is no fault, however many there are."""
-    for reason in sorted({model.passes_over(modality, kind) or "" for modality in model.parts for kind in KINDS}):
-        frames = tally.reasons.pop(reason, 0)
-        tally.rejected -= frames
-        tally.skip([reason] * frames)
 
 
 def _inherit(job: Job, registered: RegisteredModel) -> None:

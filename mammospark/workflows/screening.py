@@ -58,7 +58,10 @@ def train_screeners(job: Job, extraction: Extraction, rows: pd.DataFrame, summar
     sized = rows[rows["row_spacing_mm"].notna() & rows["column_spacing_mm"].notna()]
     if len(sized) < len(rows):
         unsized = counted(rows["picture"].nunique() - sized["picture"].nunique(), "mammogram")
-        summary.say(f"Screening works in millimetres, so it learns nothing from {unsized} with no spacing.")
+        summary.say(
+            f"Screening works in millimetres, so it learns nothing from {unsized} with no spacing. "
+            "Ingest again with --spacing-mm or spacing columns, and train again."
+        )
     for detector in recipe.detectors:
         try:
             if detector.has("fit"):
@@ -96,7 +99,7 @@ def _train_detector(
 ) -> None:
     recipe, teaching = extraction.recipe, teaching_marks(detector, rows)
     if not teaching.any():
-        raise InputError(f"no {detector.method.module.LESION_TYPE} is marked")
+        raise InputError(f"no {detector.method.module.LESION_TYPE} is marked on a mammogram of known spacing")
     chosen = pd.concat([rows[teaching], rows[~teaching]]).drop_duplicates("picture").head(MOST_SAMPLES)
     chosen["taught"] = chosen["picture"].map(("|" + rows["mark_id"].fillna("")).groupby(rows["picture"]).sum())
     method = recipe.model_copy(update={"detectors": (detector,)}).key("detectors") + recipe.versions().get("survey", "")

@@ -13,7 +13,7 @@ def status(folder: str | Path) -> Summary:
     lake, summary = Store(folder), Summary()
     images = lake.query(
         "SELECT coalesce(modality, 'unknown modality') AS modality, count(*) AS files, "
-        "count(DISTINCT image_id) AS images, count(DISTINCT patient_id) AS patients FROM {images} GROUP BY 1 ORDER BY 1"
+        "count(DISTINCT image_id) AS images, count(DISTINCT patient) AS patients FROM {images} GROUP BY 1 ORDER BY 1"
     )
     rows = [
         [

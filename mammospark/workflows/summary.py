@@ -46,6 +46,8 @@ class Tally:
     partial: int = 0
     """Those among the rejected for which something could still be done."""
     reasons: Counter[str] = field(default_factory=Counter)
+    later_frames: Counter[bool] = field(default_factory=Counter)
+    """Those that are not their image's first, by whether they were lost. A clip is one image, however long."""
     skipped: int = 0
     """Sound items that are not for this job, and so are no rejects that could fail it."""
     skipped_as: str = ""
@@ -78,9 +80,10 @@ class Tally:
             summary.say(f"Rejected {counted(self.rejected, noun)}{how}: {self.commonest}")
         if self.rejected or self.skipped:
             summary.lines = [*(line for line in summary.lines if line != _SEE_REJECTS), _SEE_REJECTS]
-        lost = self.rejected - self.partial
-        if fatal and lost >= 10 and lost > self.done + self.partial:
-            summary.failure = f"{lost} of the {counted(self.rejected + self.done, noun)} tried were rejected"
+        lost, kept = self.rejected - self.partial, self.done + self.partial
+        images_lost = lost - self.later_frames[True]
+        if fatal and images_lost >= 10 and images_lost > kept - self.later_frames[False]:
+            summary.failure = f"{lost} of the {counted(lost + kept, noun)} tried were rejected"
 
 
 def counted(number: int, noun: str) -> str:

@@ -22,6 +22,7 @@ def table(tmp_path):
         ("patient_id,pathology", True),
         ("PatientID;Date of diagnosis;End of follow-up", True),
         ("image,patient_id,pathology", False),
+        ("file,patient_id,x,y,width,height,pathology", False),
         ("patient_id,age", False),
         ("pathology,shape", False),
     ],
@@ -55,6 +56,8 @@ def test_typed_cells_mean_the_same(tmp_path, suffix):
         ("a,-1,,", "outcome is not known"),
         ("a,,01/02/2020,", "day or the month first"),
         ("a,,9999-12-31,", "stand-in"),
+        ("a,,unknown,", "may mean a cancer"),
+        ("a,0,2020-03-01,", "says no cancer"),
         ("UNKNOWN,malignant,,", "nobody's"),
         ("a,malignant,,radiologist", OPINION),
     ],
@@ -65,6 +68,12 @@ def test_a_faulty_row_says_why_and_nothing_else(table, row, reason):
     assert "Jane" not in faulty.reason
     assert faulty.result is None
     assert sound == Outcome(3, "b", result="benign", label_source="biopsy")
+
+
+def test_a_misnamed_diagnosis_column_clears_nobody(table):
+    with pytest.raises(InputError, match=r"would clear everyone.*tumour_found"):
+        read_outcomes(table("patient_id,Tumour found,follow_up_end\na,2020-03-01,2023-12-31\n"))
+    assert read_outcomes(table("patient_id,follow_up_end\na,2023-12-31\n"))[0].reason is None
 
 
 def test_two_columns_of_results_are_not_chosen_between(table):

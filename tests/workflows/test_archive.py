@@ -25,6 +25,7 @@ PHANTOM = phantoms.ultrasound(0, malignant=True)
 def dicom(path, seed, patient="P1", **attributes):
     pixels = np.random.default_rng(seed).integers(40, 255, (60, 80), np.uint8)
     dataset = phantom_dataset(replace(PHANTOM, pixels=pixels), "US", patient_id=patient)
+    dataset.SOPInstanceUID = f"2.25.{seed + 1}"
     for keyword, value in attributes.items():
         setattr(dataset, keyword, value)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -77,6 +78,7 @@ def test_files_that_crash_hang_or_lie_end_in_the_rejects_and_the_job_finishes(la
 
     monkeypatch.undo()
     assert "Read 2 new files" in lake.run("ingest", scans)  # a stall or a shortage may pass, and a crash does not
+    assert query(lake, "SELECT source FROM {unread}") == [(str(scans / "a/crash"),)]  # "cut" came again, as "hang"
 
 
 def test_a_zip_is_read_member_by_member_and_again_only_where_it_changed(lake, tmp_path):
@@ -124,7 +126,36 @@ def test_patients_neither_merge_nor_split(lake, tmp_path):
     assert patient["stated"] == patient["unstated"]
     assert len({patient[name] for name in ("stated", "ours", "theirs", "namesake", "misfiled")} - {None}) == 5
     assert patient["blank"] is patient["placeholder"] is None
+    assert "5 patients" in lake.run("status")
     assert "--issuer 'north/PACS' or --issuer 'south/PACS'" in lake.run("forget", "7", status=2)
+
+
+def test_forgetting_takes_all_her_files_and_none_of_a_namesakes(lake, tmp_path):
+    for seed, site in enumerate("ABC"):
+        dicom(tmp_path / site / ("Doe" if site == "A" else "Roe") / "IM1", seed, "7")
+    hers = tmp_path / "A" / "Doe"
+    dicom(hers / "CT", 3, "7", Modality="CT", SOPClassUID=pydicom.uid.CTImageStorage)
+    with zipfile.ZipFile(hers / "earlier.zip", "w") as archive:
+        archive.write(dicom(tmp_path / "earlier", 4, "7"), "IM1")
+    (hers / "mask.png").write_bytes(imagecodecs.png_encode(np.pad(np.ones((10, 20), np.uint8), ((5, 45), (5, 55)))))
+    (tmp_path / "marks.csv").write_text("image,mask\nA/Doe/IM1,A/Doe/mask.png\n")
+    (tmp_path / "registry.csv").write_text("patient_id,issuer,diagnosis_date\n7,A,2024-02-01\n7,B,2024-03-01\n")
+    lake.run("ingest", tmp_path / "A", "--site", "A")
+    lake.run("ingest", tmp_path / "B", "--site", "B")
+    lake.run("ingest", tmp_path / "C", tmp_path / "marks.csv", tmp_path / "registry.csv")
+    assert len(query(lake, "SELECT source FROM {images}")) == 4  # the mask is none
+
+    lake.run("forget", "7", "--issuer", "A")
+    dicom(tmp_path / "C" / "Roe" / "IM2", 5, "7")
+    lake.run("ingest", tmp_path / "A", tmp_path / "C", tmp_path / "marks.csv", tmp_path / "registry.csv")
+    assert "Doe" not in everything_in(lake)
+    assert query(lake, "SELECT patient FROM {images} ORDER BY source") == [("7^^^B",), ("7",), ("7",)]
+    assert query(lake, "SELECT patient FROM {matched_outcomes}") == [("7^^^B",)]
+    assert len(lake.table("tiles")) == 3
+
+    dicom(tmp_path / "C" / "Roe" / "IM2", 6, "8")
+    printed = lake.run("ingest", tmp_path / "C", "--modality", "MG", "--spacing-mm", 0.07)
+    assert "Another patient's image has taken the place" in printed
 
 
 def test_a_readers_opinion_never_overwrites_or_passes_for_pathology(lake, tmp_path):
@@ -142,6 +173,10 @@ def test_a_readers_opinion_never_overwrites_or_passes_for_pathology(lake, tmp_pa
         (40, None, None, "malignant", True),
     ]
     assert len(query(lake, "SELECT * FROM {labels}")) == 4
+    # All are taken back, in a second download.
+    (tmp_path / "read (1).csv").write_text(f"image,label_source\nimage://{image_id},reader\n")
+    lake.run("ingest", tmp_path / "read (1).csv")
+    assert query(lake, "SELECT x, opinion FROM {marks}") == [(5, None)]
     assert query(lake, "SELECT manifest FROM {images}") == [(str(tmp_path / "biopsy.csv"),)]
 
 
@@ -200,10 +235,13 @@ def test_a_forgotten_patient_leaves_no_trace_and_does_not_come_back(trained, ult
     printed = lake.run("forget", her)
     assert "echo version 1" in printed
     dicom(tmp_path / "later" / "new.dcm", 0, her)
-    assert "forgotten" in lake.run("ingest", ultrasound, ultrasound.parent / "images", tmp_path / "later")
+    printed = lake.run("ingest", ultrasound, ultrasound.parent, tmp_path / "later")
+    assert "forgotten" in printed
+    assert "in vain" not in printed
     stored = everything_in(lake)
     assert not [trace for trace in (her, "new.dcm", *traces) if trace in stored]
     assert len(lake.table("tiles")) == 54
     assert lake.export("findings").astype(str).equals(others.astype(str))
     assert "Measured 54 new marks" in lake.run("extract", "--recipe", "cascade")  # the others' pixels are all there
+    assert "echo version 1" in lake.run("forget", her)
     assert "no patient nobody" in lake.run("forget", "nobody", status=2)

@@ -34,10 +34,10 @@ def read_dicom(file: BinaryIO, facts: dict[str, Any], is_mask: bool = False) -> 
     dataset, pixels = parse(file)
     attributes = Attributes(dataset)
     sop_class = _sop_class(attributes)
+    facts |= {"patient_id": named_patient(attributes.identifier("PatientID")), "issuer": _issuer(attributes)}
     modality = None if is_mask else _modality(attributes, sop_class, has_pixels=pixels is not None)
     facts |= {
-        "patient_id": named_patient(attributes.identifier("PatientID")),
-        "issuer": _issuer(attributes),
+        "instance_id": attributes.identifier("SOPInstanceUID") or None,
         "study_id": attributes.identifier("StudyInstanceUID") or None,
         "study_date": _study_date(attributes),
         "modality": modality,

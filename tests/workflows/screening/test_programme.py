@@ -1,12 +1,14 @@
 """A small cohort with a registry. benchmarks/breasts.py runs the same at one cancer in a hundred breasts."""
 
 import re
+import shutil
 
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
 from mammospark.formats.phantom_cohort import write_phantom_cohort
+from mammospark.lake.store import Store
 from mammospark.tracking.registry import resolve
 from mammospark.workflows.cases import labelled_breasts
 from mammospark.workflows.job import open_job
@@ -83,6 +85,22 @@ def test_outcomes_alone_refit_the_breast_score_which_is_then_not_calibrated_on_t
         printed = lake.run("train", "--name", "local", "--from", MODEL)
     assert figure(printed, "AUC per breast")[0] > 0.75
     assert "trained on all of these patients" in lake.run("calibrate", "--model", registered(printed), status=1)
+
+    lake.run("score", "--model", registered(printed))
+    new, old, changes = lake.export("breasts"), lake.export("breasts", "--model", MODEL), lake.export("changes")
+    moved = (new["suspicion"] - old["suspicion"]).abs().sort_values(ascending=False)
+    assert moved.max() > 0
+    assert changes["change"].abs().tolist() == pytest.approx(moved.tolist())
+    assert changes.loc[0, "patient_id"] == new.loc[moved.index[0], "patient_id"]
+
+
+def test_a_registry_of_cancers_alone_does_not_pass_for_the_population(cohort, tmp_path):
+    lake, rows = cohort.copy(tmp_path), pd.read_csv(cohort.outcomes)
+    shutil.rmtree(lake.folder / "outcomes")
+    shutil.copytree(Store(tmp_path / "empty", create=True).folder / "outcomes", lake.folder / "outcomes")
+    rows.dropna(subset="diagnosis_date").to_csv(tmp_path / "cancers.csv", index=False)
+    lake.run("ingest", tmp_path / "cancers.csv")
+    assert "not the population's" in lake.run("calibrate", "--model", MODEL, status=1)
 
 
 def test_an_outcome_that_could_be_anothers_or_any_rounds_is_reported_until_it_is_put_right(cohort, tmp_path):
