@@ -71,8 +71,13 @@ class Cluster:
 
 
 @contextmanager
-def cluster(folder: Path, workers: int = 2, environment: dict[str, str] | None = None) -> Iterator[Cluster]:
-    """A standalone master, and workers of one core each. `environment` is what an administrator gives the workers."""
+def cluster(
+    folder: Path, workers: int = 2, environment: dict[str, str] | None = None, pinned: bool = False
+) -> Iterator[Cluster]:
+    """A standalone master, and workers of one core each. `environment` is what an administrator gives the workers.
+
+    A worker that is not `pinned` to its core borrows any idle one for its JVM and its decoder.
+    """
     start, port = [BIN / "spark-class"], free_port()
     common = {"SPARK_HOME": str(Path(pyspark.__file__).parent), "SPARK_LOCAL_IP": HOST, "PYTHONPATH": ""}
     common |= {"SPARK_DAEMON_JAVA_OPTS": "-Dspark.master.rest.enabled=false -XX:TieredStopAtLevel=1"}
@@ -85,7 +90,13 @@ def cluster(folder: Path, workers: int = 2, environment: dict[str, str] | None =
         started = [
             stack.enter_context(
                 running(
-                    [*worker, "--work-dir", folder / f"worker-{number}", url],
+                    [
+                        *(["taskset", "-c", number] if pinned else []),
+                        *worker,
+                        "--work-dir",
+                        folder / f"worker-{number}",
+                        url,
+                    ],
                     folder / f"worker-{number}.log",
                     common | (environment or {}),
                 )

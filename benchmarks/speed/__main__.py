@@ -10,6 +10,7 @@ from pathlib import Path
 import cv2
 from threadpoolctl import threadpool_limits
 
+import mammospark.tracking  # noqa: F401 (it turns MLflow's telemetry off, before a benchmark imports that)
 from benchmarks.speed.rows import markdown
 
 

@@ -1,4 +1,4 @@
-"""What Spark adds to `ingest` and `score` on full-size mammograms, and what a second executor gains."""
+"""What Spark adds to `ingest` and `score` on full-size mammograms."""
 
 from __future__ import annotations
 
@@ -27,33 +27,33 @@ _WARM_UP = 12
 
 
 def measure(quick: bool) -> list[Row]:
-    count = 60 if quick else 500
-    first, folder = (archives.archive(14, size) / "images" for size in (_WARM_UP, count))
+    count, first, folder = inputs(quick)
     with archives.workplace() as work:
         bare = _in_a_pool(work, first, folder)
-        embedded = _through_spark(work, [sys.executable, "-m", __name__], first, folder)
-        with servers.cluster(work) as cluster:
-            one, two = (
-                _through_spark(work, servers.submit(cluster.url, __file__, cores=cores), first, folder)
-                for cores in (1, 2)
-            )
+        embedded = through_spark(work, [sys.executable, "-m", __name__], first, folder)
     stored = Row("the lake, for each image", "", embedded["bytes"] / count / 1e6, unit="MB")
     each = [Row(f"`{job}`, core time for each image", "", embedded[job] * CORES / count) for job in ("ingest", "score")]
     return [
         Row(
-            f"`ingest` and `score` of {count} images of 14 megapixels", "a bare pool", _both(embedded), bare, floor=0.85
+            f"`ingest` and `score` of {count} images of 14 megapixels", "a bare pool", both(embedded), bare, floor=0.85
         ),
-        Row("the same on two executors of a standalone cluster", "one", _both(two), _both(one), floor=1.8),
         *each,
         stored,
     ]
 
 
-def _both(seconds: dict[str, float]) -> float:
+def inputs(quick: bool) -> tuple[int, Path, Path]:
+    """The number of images, a folder to warm up on, and the one to time."""
+    count = 60 if quick else 500
+    first, folder = (archives.archive(14, size) / "images" for size in (_WARM_UP, count))
+    return count, first, folder
+
+
+def both(seconds: dict[str, float]) -> float:
     return seconds["ingest"] + seconds["score"]
 
 
-def _through_spark(work: Path, driver: list[object], first: Path, folder: Path) -> dict[str, float]:
+def through_spark(work: Path, driver: list[object], first: Path, folder: Path) -> dict[str, float]:
     with servers.running([*driver, first, folder], work / "driver.log", {"PYTHONPATH": str(servers.ROOT)}) as process:
         if process.wait():
             raise SystemExit((work / "driver.log").read_text()[-3000:])
