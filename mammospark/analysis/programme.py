@@ -134,7 +134,7 @@ def observed_and_expected(breasts: pd.DataFrame) -> dict[str, Estimate]:
     patients = rows["group"].groupby(cases.case).first()
     observed, expected = (
         bootstrap(lambda drawn: drawn @ cancer, patients),
-        bootstrap(lambda drawn: drawn @ chance, patients),
+        bootstrap(lambda drawn: float(drawn @ chance), patients),
     )
     # Resampling a handful of cancers understates their spread, so the interval is at least Poisson's exact one.
     low = min(observed.low, float(gammaincinv(observed.value, 0.025)) if observed.value else 0.0)

@@ -120,7 +120,7 @@ def test_a_file_cut_in_its_pixels_still_says_whose_view_it_was(syntax):
     whole = read_image(data).header
     with pytest.raises(Damaged) as refusal:
         list(read_image(data[:-500]).frames)
-    names = ("patient_id", "issuer", "study_id", "study_date", "modality", "laterality", "view", "kind")
+    names = ("instance_id", "patient_id", "issuer", "study_id", "study_date", "modality", "laterality", "view", "kind")
     assert refusal.value.facts == {name: getattr(whole, name) for name in names}
 
 

@@ -30,7 +30,8 @@ def test_every_synopsis_is_accepted_with_all_its_options(page):
         assert parser().parse_args([EXAMPLES.get(word, word) for word in shlex.split(plain, comments=True)]).handler
 
 
-def test_the_examples_run_one_after_another(mammograms, edited, tmp_path):
+def test_the_examples_run_one_after_another(mammograms, edited, tmp_path, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")  # a new user's store, whose versions count from one
     edited(mammograms, lambda rows: rows, "marks.csv")
     outcomes = write_phantom_cohort(tmp_path / "cohort", women=16, prevalence=0.12, shape=(256, 200))
     shutil.move(outcomes.with_name("images"), tmp_path / "archive")

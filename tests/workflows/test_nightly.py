@@ -54,5 +54,5 @@ def test_the_champion_moves_only_for_a_model_that_is_better_on_unseen_patients(t
     unseen, malignant = old["patient_id"] >= "phantom-us-0-0020", old["patient_id"].str[-1].astype(int) % 2
     areas = [roc_auc_score(malignant[unseen], rows.loc[unseen, "p_malignant"]) for rows in (better, old)]
     assert f"{areas[0] - areas[1]:.4f} (" in printed
-    assert run(lake, new)["model_version"] == "2"
+    assert run(lake, new, "--model", "models:/duel@champion")["model_version"] == "2"
     assert "Did not promote" in lake.run("promote", "--model", "models:/duel/1")
